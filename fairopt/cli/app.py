@@ -1,0 +1,63 @@
+"""The `fairopt` command: its subcommands, and how each way of ending becomes an exit status.
+
+Commands import what they need when they run, so that `--help`, `list` and `front` start fast.
+"""
+
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from fairopt.cli import browse, run, ship, ui
+from fairopt.cli.output import say
+from fairopt.errors import InputError, NoModelFound
+from fairopt.version import __version__
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(run.run)
+app.command("list")(browse.list_studies)
+app.command()(browse.front)
+app.command()(ship.select)
+app.command()(ship.predict)
+app.command()(ui.ui)
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Find the accuracy-fairness front of a yes/no model. Try: fairopt run adult"""
+    if context.invoked_subcommand is None:
+        print(f"fairopt {__version__}" if version else context.get_help())
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    try:
+        return int(app(list(arguments), prog_name="fairopt", standalone_mode=False) or 0)
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except typer.TyperException as mistake:
+        say(f"Error: {' '.join(mistake.format_message().split())}")
+        return 2
+    except InputError as mistake:
+        say(f"Error: {mistake}")
+        return 2
+    except NoModelFound as outcome:
+        say(str(outcome))
+        return 3
+    except OSError as error:
+        say(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}")
+        is_mistake = FileNotFoundError | FileExistsError | IsADirectoryError | NotADirectoryError
+        return 2 if isinstance(error, is_mistake | PermissionError) else 1
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = invoke(sys.argv[1:])
+    if status == 130:
+        say("Interrupted. What was finished is kept; the same command continues from there.")
+    sys.exit(status)

@@ -1,0 +1,92 @@
+"""`list` and `front`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from fairopt.cli.options import AsJson, HomeOption, StudyName, switch
+from fairopt.cli.output import say, show, show_json, show_table
+from fairopt.errors import InputError
+
+if TYPE_CHECKING:
+    from fairopt.store.study import Study
+
+
+def list_studies(home: HomeOption = None, as_json: AsJson = False) -> None:
+    """List the studies."""
+    from fairopt.store.home import Home
+
+    studies = Home(home)
+    entries, problems = [], []
+    for name in studies.names():
+        try:
+            entries.append(_entry(studies.open(name)))
+        except InputError as problem:
+            problems.append(str(problem))
+    if as_json:
+        show_json(entries)
+    elif entries:
+        rows = [[" ".join(v) if isinstance(v, list) else v for v in e.values()] for e in entries]
+        show_table(list(entries[0]), rows, left=(0, 3, 4, 5, 6, 7))
+    elif not problems:
+        say(f"There is no study in {studies.path}. Try: fairopt run adult")
+    if problems:
+        raise InputError(" ".join(problems))
+
+
+def front(
+    name: StudyName,
+    everything: Annotated[bool, switch("--all", "Show every trial, not only the front.")] = False,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, switch("--csv", "Print CSV.")] = False,
+    home: HomeOption = None,
+) -> None:
+    """Show a study's front: the trials that no other beats on the validation rows."""
+    from fairopt.spreadsheet import csv_text
+    from fairopt.store.home import Home
+
+    if as_json and as_csv:
+        raise InputError("Choose one of --json and --csv.")
+    study = Home(home).open_with_trials(name)
+    numbers = range(len(study.trials)) if everything else study.trials.front()
+    if as_json:
+        show_json(study.trials.records(numbers))
+    elif as_csv:
+        print(csv_text(study.trials.records(numbers)), end="")
+    else:
+        show_trials(study, numbers)
+
+
+def show_trials(study: "Study", numbers: Sequence[int]) -> None:
+    from fairopt.store.summary import roles
+
+    trials, named = study.trials, roles(study)
+    if not trials.front():
+        say("No trial is on the front: each one failed, or hardly ever gives one of the answers.")
+    has_many_methods = len(set(trials.methods)) > 1
+    measures = [trials.objective, *trials.gaps]
+    parameters = ["method"] if has_many_methods else list(trials.parameters[0])
+    figures = [f"val_{name}" for name in measures]
+    figures += [f"test_{name}" for name in [*measures, "decision_rate"]]
+    rows = []
+    for record in trials.records(numbers):
+        marks = [flag for flag in ("degenerate", "failed") if record[flag]]
+        state = marks or ([] if record["on_front"] else ["dominated"])
+        note = ", ".join(filter(None, [named.get(record["trial"]), *state]))
+        settings = [f"{v:.3g}" if isinstance(v := record[p], float) else v for p in parameters]
+        rows.append([record["trial"], *settings, *(record[name] for name in figures), note])
+    header = ["trial", *parameters, *figures, ""]
+    show_table(header, rows, left=[len(header) - 1])
+    show()
+
+
+def _entry(study: "Study") -> dict[str, Any]:
+    return {
+        "name": study.name,
+        "trials": len(study.trials),
+        "front": len(study.trials.front()) if len(study.trials) else 0,
+        "objective": study.trials.objective,
+        "gaps": study.config.gaps,
+        "sensitive": study.config.sensitive,
+        "methods": study.config.methods,
+        "created": study.about["created"],
+    }

@@ -1,0 +1,38 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+
+
+def switch(flag: str, text: str) -> Any:
+    return typer.Option(flag, help=text)
+
+
+StudyName = Annotated[str, typer.Argument(metavar="NAME", help="A study, as `list` shows it.")]
+HomeOption = Annotated[
+    Path | None, option("--home", "DIR", "Where studies live. Default: $FAIROPT_HOME or ./mlruns.")
+]
+AsJson = Annotated[bool, switch("--json", "Print JSON.")]
+Sheet = Annotated[str | None, option("--sheet", "NAME", "The workbook's sheet to read.")]
+Decimal = Annotated[
+    str | None, option("--decimal", ".|,", "The decimal mark, if the file leaves it in doubt.")
+]
+Positive = Annotated[
+    str | None, option("--positive", "VALUE", "The value that means yes, or a range: 10..20.")
+]
+Favourable = Annotated[
+    str | None,
+    option("--favourable", "VALUE", "The value that a person would want. Default: the positive."),
+]
+Sensitive = Annotated[
+    list[str] | None,
+    option("--sensitive", "COL", "Groups: race, race=White,Black, age=25..60 or age:25,60."),
+]
+Weight = Annotated[str | None, option("--weight", "COL", "Row weights.")]
+Entity = Annotated[str | None, option("--entity", "COL", "Marks rows of one person or household.")]

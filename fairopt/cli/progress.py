@@ -1,0 +1,78 @@
+"""What `run` prints while a study runs, and when it is done."""
+
+from pathlib import Path
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from fairopt.cli.browse import show_trials
+from fairopt.cli.output import command, notify, say, show
+from fairopt.data.dataset import Dataset
+from fairopt.search.loop import Observer
+from fairopt.store.study import Study
+from fairopt.store.summary import digest, unpenalised_gaps
+
+
+class Narrator(Observer):
+    """A progress bar, then the front as soon as it is known."""
+
+    def __init__(self) -> None:
+        columns = ("Trials", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        self._bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+        self._task = self._bar.add_task("")
+        self._has_shown_gaps = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop_bar()
+
+    def started(self, study: Study, total: int) -> None:
+        if done := len(study.trials):
+            say(f"Continuing {study.name!r} from its {done:,} stored trials.")
+        self._bar.update(self._task, total=total, completed=done)
+        self._bar.start()
+
+    def stored_round(self, study: Study) -> None:
+        if not self._has_shown_gaps:
+            notify(study.notices[len(study.about["notices"]) :])
+            say(unpenalised_gaps(study)[0])
+            self._has_shown_gaps = True
+        self._bar.update(self._task, completed=len(study.trials))
+
+    def finished(self, study: Study, dataset: Dataset) -> None:
+        trials = study.trials
+        self._bar.update(self._task, total=len(trials))
+        self._stop_bar()
+        if failed := int(trials.failed.sum()):
+            notify([f"{failed} of the trials diverged in training and count as failed."])
+        show(
+            f"\n{study.name}: {len(trials.front())} of {len(trials)} trials are on the front. A few:\n"
+        )
+        show_trials(study, digest(study))
+        say("Explaining the models and logging to MLflow...")
+
+    def _stop_bar(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+
+class NextSteps(Observer):
+    def __init__(self, home: Path | None) -> None:
+        self._home = home
+
+    def finished(self, study: Study, dataset: Dataset) -> None:
+        trial = study.trials.landmarks().get("knee", 0)
+        steps = {
+            command("ui", home=self._home): "browse the study in MLflow",
+            command("front", study.name, home=self._home): "the whole front",
+            command(
+                "select", study.name, "--trial", trial, "--out", "model", home=self._home
+            ): "save a model",
+            command("predict", "model", "new.csv", "--out", "scored.csv"): "score new rows",
+        }
+        show("Next:")
+        for line, purpose in steps.items():
+            show(f"  {line.ljust(max(map(len, steps)))}  # {purpose}")

@@ -1,0 +1,211 @@
+"""From a table and a configuration to the rows that a study works on."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fairopt.config import StudyConfig
+from fairopt.data.encoding import Encoder
+from fairopt.data.features import read_features
+from fairopt.data.groups import possible_columns, read_groups, split_specification
+from fairopt.data.labels import Labels, read_labels
+from fairopt.data.rows import Rows, strata
+from fairopt.data.splits import PART_NAMES, TEST, TRAIN, VALIDATION, deal, read_entities, read_split
+from fairopt.data.table import Table
+from fairopt.errors import InputError, counted
+from fairopt.limits import MIN_ROWS
+from fairopt.measures.counts import RATE_LABELS, Layout, Tally, denominators
+from fairopt.measures.yardstick import Yardstick
+
+# Below this, a fifth of the rows is too noisy to choose a front from.
+CROSS_FIT_BELOW_ROWS = 3_000
+MIN_GROUP_ROWS = 30
+_MIN_GROUP_ROWS_AT_A_PINCH = 15
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """In a cross-fitted study, `train` and `validation` are the same rows."""
+
+    train: Rows
+    validation: Rows
+    test: Rows
+    encoder: Encoder
+    labels: Labels
+    yardstick: Yardstick
+    left_out: dict[str, str]
+    notices: list[str]
+
+    @property
+    def is_cross_fitted(self) -> bool:
+        return self.train is self.validation
+
+    def fingerprint(self) -> str:
+        """A hash of the values as read, so that saving the file another way doesn't change it."""
+        digest = hashlib.sha256()
+        for rows in (self.train, self.validation, self.test):
+            codes = np.where(np.isnan(rows.codes), np.inf, rows.codes) + 0.0
+            for array in (codes, rows.labels, rows.slots, rows.weights, rows.entities):
+                digest.update(np.ascontiguousarray(array))
+        for column in self.encoder.columns:
+            digest.update(repr(column.levels).encode())
+        return digest.hexdigest()
+
+
+def named_columns(config: StudyConfig) -> list[str]:
+    """The names by which to recognise a file's header row."""
+    attributes = [*config.sensitive, *config.protected]
+    names = [name for text in attributes for name in possible_columns(text)]
+    return [*names, *_roles(config).values(), *config.categorical, *config.numeric]
+
+
+def prepare(table: Table, config: StudyConfig) -> Dataset:
+    if config.target is None:
+        raise InputError("Say which column to predict with --target.")
+    if not config.sensitive:
+        raise InputError("Say which column holds the groups with --sensitive.")
+    notices = list(table.notices)
+    reserved = _reserved_columns(table, config)
+    words, labels = read_labels(
+        table,
+        table.find(config.target),
+        positive=config.positive,
+        negative=config.negative,
+        favourable=config.favourable,
+        notices=notices,
+    )
+    weights = read_weights(table, config.weight, labels >= 0, notices)
+    if not (used := (labels >= 0) & (weights > 0)).all():
+        table = replace(table, frame=table.frame[used])
+        labels, weights = labels[used], weights[used]
+    if len(labels) < MIN_ROWS:
+        raise InputError(f"A study needs {MIN_ROWS} rows or more; got {len(labels)} samples.")
+    layout, slots = read_groups(
+        table, config.sensitive, config.protected, separately=config.separately, notices=notices
+    )
+    entities = np.arange(len(labels))
+    if config.entity:
+        entities = read_entities(table.frame[table.find(config.entity)])
+    masks = _divide(table, config, strata(layout, slots, labels), entities, notices)
+    _check_both_labels(labels, masks, words)
+    features = read_features(
+        table,
+        config,
+        reserved=reserved,
+        labels=labels,
+        layout=layout,
+        slots=slots,
+        learn_from=masks[TRAIN],
+        notices=notices,
+    )
+    rows = Rows(features.codes, labels, slots, weights / weights[masks[TRAIN]].mean(), entities)
+    train = rows[masks[TRAIN]]
+    validation = train if masks[VALIDATION] is masks[TRAIN] else rows[masks[VALIDATION]]
+    yardstick = _yardstick(config, layout, words, validation, notices)
+    encoder = Encoder.fit(features.columns, train.codes)
+    test = rows[masks[TEST]]
+    return Dataset(train, validation, test, encoder, words, yardstick, features.left_out, notices)
+
+
+def read_weights(
+    table: Table, name: str | None, used: np.ndarray, notices: list[str]
+) -> np.ndarray:
+    if name is None:
+        return np.ones(len(used))
+    weights = table.numbers(table.find(name))
+    if (bad := used & ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = int(bad.argmax())
+        raise InputError(
+            f"Weights must be numbers of 0 or more, but data row {row + 1} of {name!r} holds "
+            f"{str(table.frame[table.find(name)].iloc[row])!r}."
+        )
+    zeros = np.count_nonzero(used & (weights == 0))
+    if zeros and zeros == used.sum():
+        raise InputError(f"Every weight in {name!r} is zero.")
+    if zeros:
+        notices.append(f"Left out {counted(zeros, 'row')} with a weight of 0.")
+    return weights
+
+
+def _roles(config: StudyConfig) -> dict[str, str]:
+    roles = {role: getattr(config, role) for role in ("target", "weight", "split", "entity")}
+    return {role: name for role, name in roles.items() if name is not None}
+
+
+def _reserved_columns(table: Table, config: StudyConfig) -> set[str]:
+    """The columns that are no features, each of which may have only one role."""
+    claims = [(role, table.find(name)) for role, name in _roles(config).items()]
+    for role in ("sensitive", "protected"):
+        claims += [(role, split_specification(text, table)[0]) for text in getattr(config, role)]
+    roles: dict[str, str] = {}
+    for role, name in claims:
+        if name in roles:
+            raise InputError(f"Column {name!r} is named twice: as --{roles[name]} and as --{role}.")
+        roles[name] = role
+    return set(roles) | {table.find(name) for name in config.drop}
+
+
+def _divide(
+    table: Table, config: StudyConfig, stratum: np.ndarray, entities: np.ndarray, notices: list[str]
+) -> list[np.ndarray]:
+    """Mark the training, validation and test rows; cross-fitting makes the first two one."""
+    shares = [1 - config.validation_share - config.test_share, config.validation_share]
+    if config.split:
+        parts = read_split(table.frame[table.find(config.split)], entities)
+    else:
+        parts = deal(stratum, entities, [*shares, config.test_share], config.seed)
+    is_stated = bool(config.split) and VALIDATION in parts
+    rest = parts != TEST
+    cross_fit = config.cross_fit
+    if cross_fit or (cross_fit is None and len(parts) < CROSS_FIT_BELOW_ROWS and not is_stated):
+        return [rest, rest, ~rest]
+    if config.split and not is_stated:
+        notices.append("The split names no validation rows, so some training rows serve as such.")
+        rescaled = [share / sum(shares) for share in shares]
+        parts[rest] = deal(stratum[rest], entities[rest], rescaled, config.seed)
+    return [parts == part for part in (TRAIN, VALIDATION, TEST)]
+
+
+def _check_both_labels(labels: np.ndarray, masks: list[np.ndarray], words: Labels) -> None:
+    for part, fewest in ((TRAIN, 5), (VALIDATION, 2)):
+        sizes = np.bincount(labels[masks[part]], minlength=2)
+        if sizes.min() < fewest:
+            raise InputError(
+                f"The class {words[int(sizes.argmin())]!r} of {words.target!r} has "
+                f"{counted(sizes.min(), 'row')} in the {PART_NAMES[part]} part, too few to learn "
+                "from. Check --positive, or add rows."
+            )
+
+
+def _yardstick(
+    config: StudyConfig, layout: Layout, words: Labels, validation: Rows, notices: list[str]
+) -> Yardstick:
+    """Set aside, rate by rate, the groups whose figures would be mostly noise."""
+    tally = Tally(layout, validation.slots, validation.labels, np.ones(len(validation)))
+    counts = tally(np.zeros(len(validation), np.intp))
+    eo_rate = config.eo_rate or ("tpr" if words.favourable else "fpr")
+    too_small: dict[str, list[int]] = {}
+    yardstick = Yardstick(layout, words.favourable, eo_rate, config.eodds, too_small)
+    searched = {rate: gap for gap in config.gaps for rate in yardstick.rates_behind(gap)}
+    steering = np.concatenate([layout.known(attribute) for attribute in layout.steering])
+    for rate in RATE_LABELS:
+        sizes = denominators(counts, rate)
+        for fewest in (MIN_GROUP_ROWS, _MIN_GROUP_ROWS_AT_A_PINCH):
+            too_small[rate] = steering[sizes[steering] < fewest].tolist()
+            if yardstick.compared(rate):
+                break
+        if rate not in searched or not too_small[rate]:
+            continue
+        which = "" if rate == "dp" else f" with the label {words[rate == 'tpr']!r}"
+        small = ", ".join(f"{layout.names[s][1]!r} ({sizes[s]:.0f})" for s in too_small[rate])
+        problem = f"Too few validation rows{which} to measure {searched[rate]} for {small}"
+        if not yardstick.compared(rate):
+            raise InputError(
+                f"{problem}, which leaves no two groups to compare. Merge groups, as in "
+                "race=White,Black, use wider bands, or add rows."
+            )
+        notices.append(
+            f"{problem}: shown in the report, but in no gap and not steering the search."
+        )
+    return yardstick

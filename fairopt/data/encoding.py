@@ -1,0 +1,161 @@
+"""From column codes to the inputs of a model.
+
+Every column becomes a few basis functions that sum to one: a category has one for each
+level, and a number has a tent around each knot, so that weights on them draw a piecewise-linear
+curve. Each has a last one for "rare or unseen" or "missing". Methods train on a `Projection`
+of that basis and fold it into their first layer, so one sparse product serves them all.
+"""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from fairopt.data.columns import MIN_LEVEL_ROWS, Column
+
+BACKGROUND_ROWS = 16
+_SUMMARISED_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """`background` holds made-up rows of codes with each column's distribution, for SHAP."""
+
+    columns: list[Column]
+    knots: list[list[float]]
+    background: list[list[float | None]]
+
+    @classmethod
+    def fit(cls, columns: list[Column], codes: np.ndarray) -> Self:
+        # Small tables get fewer bins to overfit with, and wide ones fewer to hold.
+        bins = int(np.clip(min(len(codes) // 400, 2048 // len(columns)), 2, 48))
+        codes = codes[:: -(-len(codes) // _SUMMARISED_ROWS)]
+        knots = [
+            [] if column.kind == "category" else _knots(codes[:, position], bins)
+            for position, column in enumerate(columns)
+        ]
+        # Each column's quantiles are shuffled on their own, so no row is a real person's.
+        ranks = ((np.arange(BACKGROUND_ROWS) + 0.5) / BACKGROUND_ROWS * len(codes)).astype(int)
+        summary = np.random.default_rng(0).permuted(np.sort(codes, axis=0)[ranks], axis=0)
+        background = [[v if np.isfinite(v) else None for v in row] for row in summary.tolist()]
+        return cls(columns, knots, background)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each column's basis functions begin, then their total."""
+        pairs = zip(self.columns, self.knots, strict=True)
+        return np.cumsum([0] + [len(knots or column.levels) + 1 for column, knots in pairs])
+
+    @cached_property
+    def is_category(self) -> np.ndarray:
+        return np.array([column.kind == "category" for column in self.columns])
+
+    def locate(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's lower basis function within its column, and how far it is to the next."""
+        positions = np.array(codes, order="F")
+        for index in np.flatnonzero(~self.is_category):
+            knots = self._knot_arrays[index]
+            between = np.interp(codes[:, index], knots, np.arange(len(knots)))
+            positions[:, index] = np.where(np.isnan(codes[:, index]), len(knots), between)
+        lower = positions.astype(np.int32)
+        return lower, positions - lower
+
+    def basis(self, codes: np.ndarray, dtype: type = np.float64) -> sparse.csr_array:
+        """Map (rows, columns) codes to the sparse (rows, basis functions) matrix."""
+        lower, fraction = self.locate(codes)
+        lower += self.starts[:-1].astype(np.int32)
+        numbers = ~self.is_category
+        upper = lower[:, numbers] + (fraction[:, numbers] > 0)
+        indices = np.hstack([lower, upper])
+        values = np.hstack([1 - fraction, fraction[:, numbers]], dtype=dtype)
+        row_starts = np.arange(len(codes) + 1, dtype=np.int32 if indices.size < 2**31 else np.int64)
+        parts = (values.ravel(), indices.ravel(), row_starts * indices.shape[1])
+        return sparse.csr_array(parts, shape=(len(codes), self.starts[-1]))
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> Self:
+        return cls(**{**content, "columns": [Column(**column) for column in content["columns"]]})
+
+    @cached_property
+    def _knot_arrays(self) -> list[np.ndarray]:
+        return [np.array(knots) for knots in self.knots]
+
+
+class Projection:
+    """Dense, centred inputs as a linear map of the basis.
+
+    `bins` gives a number one ramp for each bin and `standard` its standardised value; both
+    one-hot the categories. `ordinal` also standardises each category's alphabetical rank.
+    """
+
+    def __init__(self, encoder: Encoder, codes: np.ndarray, style: str) -> None:
+        self._encoder = encoder
+        lower, fraction = encoder.locate(codes[:: -(-len(codes) // _SUMMARISED_ROWS)])
+        self._tables = [
+            _table(column, np.array(knots), lower[:, index], fraction[:, index], style)
+            for index, (column, knots) in enumerate(
+                zip(encoder.columns, encoder.knots, strict=True)
+            )
+        ]
+        self._starts = np.cumsum([0] + [table.shape[1] for table in self._tables])
+        self.width = int(self._starts[-1])
+
+    def __call__(self, codes: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        lower, fraction = self._encoder.locate(codes)
+        inputs: np.ndarray = np.empty((len(codes), self.width), dtype)
+        for index, exact in enumerate(self._tables):
+            table: np.ndarray = exact.astype(dtype)
+            block = table[lower[:, index]]
+            if fraction[:, index].any():
+                steps = np.diff(table, axis=0, append=table[-1:])
+                block += steps[lower[:, index]] * fraction[:, index, None].astype(dtype)
+            inputs[:, self._starts[index] : self._starts[index + 1]] = block
+        return inputs
+
+    def fold(self, weight: np.ndarray) -> np.ndarray:
+        """Turn (inputs, units) weights into the (basis functions, units) ones that act alike."""
+        blocks = np.split(weight, self._starts[1:-1])
+        return np.vstack([table @ block for table, block in zip(self._tables, blocks, strict=True)])
+
+
+def _knots(values: np.ndarray, bins: int) -> list[float]:
+    finite = values[np.isfinite(values)]
+    distinct, sizes = np.unique(finite if len(finite) else [0.0], return_counts=True)
+    if len(distinct) <= bins + 1:
+        return distinct.tolist()
+    ends = [distinct[0], distinct[-1]]
+    if sizes.max() > len(finite) / 3:
+        # A value that fills much of a column, such as no capital gain, would take most bins.
+        ends.append(distinct[sizes.argmax()])
+        finite = finite[finite != ends[-1]]
+    quantiles = np.quantile(finite, np.linspace(0, 1, bins + 1), method="nearest")
+    return np.unique([*ends, *quantiles]).tolist()
+
+
+def _table(
+    column: Column, knots: np.ndarray, lower: np.ndarray, fraction: np.ndarray, style: str
+) -> np.ndarray:
+    """The (basis functions, inputs) map of one column."""
+    size = len(column.levels) if column.kind == "category" else len(knots)
+    ordinary = lower < size
+    lower, fraction = lower[ordinary], fraction[ordinary]
+    mass = np.bincount(lower, 1 - fraction, size + 1) + np.bincount(lower + 1, fraction, size + 1)
+    if column.kind == "category" and style != "ordinal":
+        table = np.eye(size)
+    elif column.kind != "category" and style == "bins":
+        table = np.tri(size, size - 1, -1)
+    else:
+        values = np.arange(size, dtype=float) if column.kind == "category" else knots
+        observed = np.interp(lower + fraction, np.arange(size), values) if len(lower) else [0.0]
+        table = values[:, None] / (np.std(observed) or 1.0)
+    # The last basis function sits at the average, so an unseen value is a neutral one.
+    centred = table - mass[:size] @ table / max(len(lower), 1)
+    table = np.vstack([centred, np.zeros((1, table.shape[1]))])
+    if np.count_nonzero(~ordinary) >= MIN_LEVEL_ROWS and style != "ordinal":
+        table = np.column_stack([table, (np.arange(size + 1) == size) - np.mean(~ordinary)])
+    return table

@@ -1,0 +1,121 @@
+"""Turning the target column into yes and no."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fairopt.config import Value
+from fairopt.data.parsing import parse_numbers, parse_range
+from fairopt.data.table import Table
+from fairopt.data.text import NUMBER_BLANKS, Levels, levels_of, merge_notices, spelling, value_key
+from fairopt.errors import InputError, counted, listing, unknown
+
+_YES_AND_NO = [("yes", "no"), ("y", "n"), ("true", "false"), ("t", "f")]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The user's own words for the two outcomes, and which one, 0 or 1, a person would want."""
+
+    target: str
+    negative: Value
+    positive: Value
+    favourable: int = 1
+
+    def __getitem__(self, label: int) -> Value:
+        return self.positive if label else self.negative
+
+
+def read_labels(
+    table: Table,
+    target: str,
+    *,
+    positive: Value | None,
+    negative: Value | None = None,
+    favourable: Value | None = None,
+    notices: list[str],
+) -> tuple[Labels, np.ndarray]:
+    """Map a column to 1, 0, or -1 for a row that is left out."""
+    named = {value_key(value) for value in (positive, negative) if value is not None}
+    levels = levels_of(table.frame[target], NUMBER_BLANKS - named - {"none"})
+    notices += merge_notices(target, levels)
+    if not levels.keys:
+        raise InputError(f"Column {target!r} is empty.")
+    if positive is None:
+        positive = _evident_positive(levels, target, favourable)
+    is_positive = _matching(levels, positive, table, target)
+    is_negative = ~is_positive if negative is None else _matching(levels, negative, table, target)
+    if (is_positive & is_negative).any():
+        raise InputError(f"--positive {positive!r} and --negative {negative!r} overlap.")
+    codes = np.append(np.select([is_positive, is_negative], [1, 0], -1), -1)[levels.codes]
+
+    def label(chosen: np.ndarray, otherwise: str) -> Value:
+        return _plain(levels.values[int(chosen.argmax())]) if chosen.sum() == 1 else otherwise
+
+    yes = label(is_positive, str(positive))
+    no = label(is_negative, f"not {spelling(yes)}" if negative is None else str(negative))
+    if missing := np.count_nonzero(levels.codes < 0):
+        notices.append(f"Left out {counted(missing, 'row')} with no value in {target!r}.")
+    if other := np.count_nonzero(codes < 0) - missing:
+        notices.append(f"Left out {counted(other, 'row')} with neither {yes!r} nor {no!r}.")
+    if negative is None and is_negative.sum() > 1:
+        rest = listing(np.array(levels.names)[is_negative].tolist(), 6)
+        notices.append(f"Column {target!r}: {yes!r} is set against all the rest ({rest}).")
+    wanted = _favourable_label(favourable, levels, is_positive, (no, yes))
+    return Labels(target, no, yes, wanted), codes.astype(np.int8)
+
+
+def _evident_positive(levels: Levels, target: str, favourable: Value | None) -> Value:
+    keys, values = levels.keys, levels.values
+    if len(keys) == 1:
+        raise InputError(f"Column {target!r} holds only one class, {levels.names[0]!r}.")
+    if len(keys) == 2:
+        for yes, no in _YES_AND_NO:
+            if set(keys) == {yes, no}:
+                return yes
+        if all(key.lstrip("-").isdecimal() for key in keys):
+            return max(keys, key=int)
+        if favourable is not None:
+            return favourable
+    raise InputError(
+        f"Column {target!r} holds {counted(len(values), 'value')}: {_values(levels)}. Say which "
+        "one counts as yes with --positive VALUE or, for numbers, a range: --positive 10..20"
+    )
+
+
+def _matching(levels: Levels, wanted: Value, table: Table, target: str) -> np.ndarray:
+    """Mark the levels that a value, or a range of numbers, names."""
+    if value_key(wanted) not in levels.keys and (limits := parse_range(str(wanted))):
+        first_rows = np.unique(levels.codes, return_index=True)[1][-len(levels.keys) :]
+        numbers = table.numbers(target)[first_rows]
+        return (limits[0] <= numbers) & (numbers <= limits[1])
+    if value_key(wanted) not in levels.keys and len(levels.keys) > 2:
+        is_numeric = not parse_numbers(table.frame[target], ".").strays.any()
+        if is_numeric:
+            raise InputError(
+                f"Column {target!r} never holds {wanted!r}; it holds the numbers {_values(levels)}. "
+                "Name one of them, or a range such as --positive 10..20"
+            )
+    return np.arange(len(levels.keys)) == levels.find(wanted, target)
+
+
+def _favourable_label(
+    favourable: Value | None, levels: Levels, is_positive: np.ndarray, words: tuple[Value, Value]
+) -> int:
+    if favourable is None:
+        return 1
+    meanings = dict(zip(levels.keys, is_positive.astype(int).tolist(), strict=True))
+    meanings |= {value_key(word): label for label, word in enumerate(words)}
+    if value_key(favourable) not in meanings:
+        raise unknown("favourable value", favourable, levels.names)
+    return meanings[value_key(favourable)]
+
+
+def _values(levels: Levels) -> str:
+    return listing(sorted(levels.names, key=lambda name: (len(name), name)))
+
+
+def _plain(value: Any) -> Value:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, bool | int | float) else " ".join(str(value).split())

@@ -1,0 +1,46 @@
+"""People as arrays."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from fairopt.measures.counts import Layout, Tally
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`codes` is (rows, columns) and `slots` is (rows, attributes); the rest have one axis."""
+
+    codes: np.ndarray
+    labels: np.ndarray
+    slots: np.ndarray
+    weights: np.ndarray
+    entities: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, which: np.ndarray | slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    def at_most(self, count: int) -> Self:
+        """A fixed sample of the rows."""
+        if len(self) <= count:
+            return self
+        return self[np.sort(np.random.default_rng(0).choice(len(self), count, replace=False))]
+
+    def tally(self, layout: Layout) -> Tally:
+        return Tally(layout, self.slots, self.labels, self.weights)
+
+    def cell_weights(self, layout: Layout) -> np.ndarray:
+        """The total weight in each (slot, label) cell."""
+        return self.tally(layout)(np.zeros(len(self), np.intp), kinds=1)[..., 0]
+
+
+def strata(layout: Layout, slots: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """One number for each combination of steering groups and label."""
+    combined = labels.astype(np.int64)
+    for attribute in layout.steering:
+        combined = np.unique(combined * layout.size + slots[:, attribute], return_inverse=True)[1]
+    return combined

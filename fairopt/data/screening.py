@@ -1,0 +1,111 @@
+"""Finding columns that should not be features: ids, constants and stand-ins for the group."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from fairopt.data.columns import Column
+
+_ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|index|key|no|nr|number)\.?$)|[a-z](Id|ID|Number)$")
+_MAX_VALUES = 128
+FLAG_LEVELS = (["false", "true"], ["no", "yes"], ["n", "y"], ["0", "1"])
+
+
+def why_useless(column: Column, codes: np.ndarray, cells: pd.Series) -> str | None:
+    """Say why a model can't learn from a column, if it can't."""
+    if column.kind == "category" and np.mean(codes < len(column.levels)) < 0.02:
+        return "it is free text" if _is_prose(cells) else "it is an id: hardly any value repeats"
+    distinct = np.unique(codes)
+    if len(distinct) == 1:
+        return "it is empty" if np.isnan(distinct[0]) else "it is constant"
+    if column.kind == "category":
+        is_varied = cells.nunique() > 0.2 * len(cells)
+        return "it is free text" if is_varied and _is_prose(cells) else None
+    values = codes[~np.isnan(codes)]
+    if column.kind == "number" and (values == np.round(values)).all():
+        share_distinct = len(distinct) / len(codes)
+        is_serial = share_distinct == 1 and np.ptp(values) < 20 * len(values)
+        if is_serial or (share_distinct > 0.9 and _ID_NAME.search(column.name)):
+            return "it is an id: hardly any value repeats"
+    return None
+
+
+def stands_in_for(
+    column: Column, codes: np.ndarray, attributes: Mapping[str, list[np.ndarray]]
+) -> str | None:
+    """Name the sensitive column that this one merely recodes, or is a one-hot sibling of.
+
+    `attributes` holds each sensitive column as codes of its own values and of its groups.
+    """
+    own = discretised(codes, column.kind == "category")
+    for name, views in attributes.items():
+        for view in views:
+            known = ~np.isnan(view)
+            theirs = discretised(view[known], is_category=False)
+            if max(explained(own[known], theirs), explained(theirs, own[known])) >= 0.98:
+                return name
+            if _rise_together(codes[known], view[known]) or _are_siblings(column, codes, view):
+                return name
+    return None
+
+
+def gives_away(column: Column, codes: np.ndarray, labels: np.ndarray) -> bool:
+    if column.kind != "category" and len(np.unique(codes)) > 2:
+        ordered = labels[np.argsort(codes, kind="stable")].astype(int)
+        # Errors of "yes above this cut" at every cut between two different values.
+        errors = np.cumsum(2 * ordered - 1) + np.count_nonzero(ordered == 0)
+        errors = errors[:-1][np.diff(np.sort(codes)) > 0]
+        fewest = np.minimum(errors, len(labels) - errors).min(initial=len(labels))
+        if fewest <= 0.05 * np.bincount(labels).min():
+            return True
+    return explained(discretised(codes, column.kind == "category"), labels) >= 0.95
+
+
+def discretised(codes: np.ndarray, is_category: bool) -> np.ndarray:
+    distinct, positions = np.unique(codes, return_inverse=True)
+    if is_category or len(distinct) <= _MAX_VALUES:
+        return positions
+    return np.where(np.isnan(codes), _MAX_VALUES, positions * _MAX_VALUES // len(distinct))
+
+
+def explained(known: np.ndarray, guessed: np.ndarray) -> float:
+    """The share of the errors in guessing one code that knowing the other removes.
+
+    This is Goodman and Kruskal's lambda, with each row left out of its own guess so that a
+    column with many values gets no credit for memorising.
+    """
+    if not len(known):
+        return 0.0
+    width = int(guessed.max()) + 1
+    table = np.bincount(known * width + guessed, minlength=(known.max() + 1) * width)
+    table = table.reshape(-1, width)
+    table = table[table.sum(axis=1) > 1]
+    blind_errors = table.sum() - table.sum(axis=0).max(initial=0)
+    if blind_errors < 10 or table.sum() < 0.8 * len(known):
+        return 0.0
+    return float(1 - (table.sum() - table.max(axis=1).sum()) / blind_errors)
+
+
+def _rise_together(codes: np.ndarray, other: np.ndarray) -> bool:
+    """Whether one is all but a straight line in the other, as a birth date is in age."""
+    both = np.isfinite(codes) & np.isfinite(other)
+    if both.sum() < 30 or len(np.unique(other[both])) < 10 or not np.ptp(codes[both]):
+        return False
+    return bool(abs(np.corrcoef(codes[both], other[both])[0, 1]) > 0.998)
+
+
+def _are_siblings(column: Column, codes: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two yes/no columns are never yes together, where chance would make them so."""
+    is_flag = column.levels in FLAG_LEVELS
+    if not (is_flag or column.kind == "number") or not all(
+        np.isin(values[~np.isnan(values)], (0, 1)).all() for values in (codes, other)
+    ):
+        return False
+    ours, theirs = codes == 1, other == 1
+    return bool(ours.sum() * theirs.mean() >= 7 and not (ours & theirs).any())
+
+
+def _is_prose(cells: pd.Series) -> bool:
+    return bool(cells.head(500).astype("str").str.count(r"\S+").mean() >= 4)

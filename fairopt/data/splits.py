@@ -1,0 +1,57 @@
+"""Dividing rows into training, validation and test rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fairopt.data.text import levels_of
+from fairopt.errors import InputError, counted, unknown
+
+TRAIN, VALIDATION, TEST = range(3)
+PART_NAMES = ("train", "validation", "test")
+_SPELLINGS = {"train": TRAIN, "training": TRAIN, "validation": VALIDATION, "test": TEST}
+_SPELLINGS |= {"val": VALIDATION, "valid": VALIDATION, "testing": TEST}
+
+
+def deal(
+    strata: np.ndarray, entities: np.ndarray, shares: Sequence[float], seed: int
+) -> np.ndarray:
+    """Give each row a part, with each stratum divided by `shares` and each entity kept whole."""
+    _, first_rows, entity_of_row = np.unique(entities, return_index=True, return_inverse=True)
+    _, stratum, sizes = np.unique(strata[first_rows], return_inverse=True, return_counts=True)
+    random = np.random.default_rng(seed)
+    order = np.lexsort((random.random(len(stratum)), stratum))
+    ranks = np.empty(len(order))
+    ranks[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    # A random offset for each stratum keeps the tiny ones from all rounding the same way.
+    positions = (ranks + random.random(len(sizes))[stratum]) / sizes[stratum]
+    return np.searchsorted(np.cumsum(shares)[:-1], positions)[entity_of_row].astype(np.int8)
+
+
+def read_split(cells: pd.Series, entities: np.ndarray) -> np.ndarray:
+    levels = levels_of(cells)
+    if missing := np.count_nonzero(levels.codes < 0):
+        raise InputError(
+            f"The split column {cells.name!r} is empty in {counted(missing, 'row')}. "
+            "Give each row 'train', 'validation' or 'test'."
+        )
+    for key, name in zip(levels.keys, levels.names, strict=True):
+        if key not in _SPELLINGS:
+            raise unknown(f"split in column {cells.name!r}:", name, PART_NAMES)
+    parts = np.array([_SPELLINGS[key] for key in levels.keys], np.int8)[levels.codes]
+    for needed in (TRAIN, TEST):
+        if needed not in parts:
+            raise InputError(f"The split column {cells.name!r} has no {PART_NAMES[needed]!r} row.")
+    if divided := len(np.unique(entities * 3 + parts)) - len(np.unique(entities)):
+        raise InputError(
+            f"The split column {cells.name!r} puts rows of one entity in different parts "
+            f"({counted(divided, 'time')}). Keep each entity's rows together."
+        )
+    return parts
+
+
+def read_entities(cells: pd.Series) -> np.ndarray:
+    """Number the entities; a row that names none is an entity of its own."""
+    codes = levels_of(cells).codes
+    return np.where(codes < 0, codes.max() + 1 + np.arange(len(codes)), codes)

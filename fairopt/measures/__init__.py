@@ -1,0 +1,1 @@
+"""Rates, gaps, intervals, Pareto arithmetic and selection, on plain arrays."""

@@ -1,0 +1,68 @@
+"""Confidence bounds on rates, gaps and ratios that hold for small counts, weights and entities.
+
+A rate gets Wilson's bound with continuity correction at its effective sample size. Two rates
+combine by recovering each one's variance from its own bound (Newcombe; Donner and Zou).
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from fairopt.measures.counts import divide
+
+
+def z_score(one_sided_confidence: float) -> float:
+    return NormalDist().inv_cdf(one_sided_confidence)
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Rates and the number of independent rows that each is worth. NaN marks a rate of no rows."""
+
+    values: np.ndarray
+    sizes: np.ndarray
+
+    def __getitem__(self, which: object) -> Self:
+        return type(self)(self.values[which], self.sizes[which])  # type: ignore[call-overload]
+
+    def complement(self) -> Self:
+        return type(self)(1 - self.values, self.sizes)
+
+    def lower(self, z: float) -> np.ndarray:
+        sizes = np.where(self.sizes > 0, self.sizes, np.nan)
+        shifted = np.maximum(self.values - 0.5 / sizes, 0)
+        spread = z * np.sqrt(shifted * (1 - shifted) / sizes + (z / sizes / 2) ** 2)
+        return np.maximum((shifted + z**2 / sizes / 2 - spread) / (1 + z**2 / sizes), 0)
+
+    def upper(self, z: float) -> np.ndarray:
+        return 1 - self.complement().lower(z)
+
+
+def difference_upper(first: Rates, second: Rates, z: float) -> np.ndarray:
+    """An upper bound on first - second."""
+    margin = np.hypot(first.upper(z) - first.values, second.values - second.lower(z))
+    return first.values - second.values + margin
+
+
+def ratio_lower(first: Rates, second: Rates, z: float) -> np.ndarray:
+    """A lower bound on first / second."""
+    low, high = first.lower(z), second.upper(z)
+    top, product = low * (2 * first.values - low), first.values * second.values
+    root = np.sqrt(np.maximum(product**2 - top * high * (2 * second.values - high), 0))
+    return np.where(top == 0, 0 * high, divide(top, product + root))
+
+
+def ratio_upper(first: Rates, second: Rates, z: float) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return 1 / ratio_lower(second, first, z)
+
+
+def auc_interval(
+    auc: np.ndarray, negatives: np.ndarray, positives: np.ndarray, z: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Hanley and McNeil's variance, treated as a rate's so that the ends stay within 0 and 1."""
+    ties = (positives - 1) * (1 - auc) / (2 - auc) + (negatives - 1) * auc / (1 + auc)
+    as_rate = Rates(auc, divide(negatives * positives, 1 + ties))
+    return as_rate.lower(z), as_rate.upper(z)

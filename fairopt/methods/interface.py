@@ -1,0 +1,78 @@
+"""What the search needs from a method, and what a method is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fairopt.config import StudyConfig
+from fairopt.data.encoding import Encoder
+from fairopt.data.rows import Rows
+from fairopt.measures.yardstick import Yardstick
+from fairopt.model.scorer import Scorer
+from fairopt.store.trials import Parameters
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A number that Optuna may vary between `limits`; the search starts within `likely`.
+
+    Its effect is taken to be linear below `bend` and logarithmic above it.
+    """
+
+    name: str
+    unpenalised: float
+    limits: tuple[float, float]
+    likely: tuple[float, float]
+    bend: float
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A setting that Optuna picks from a list. The unpenalised model takes the first."""
+
+    name: str
+    options: Sequence[Any]
+
+    @property
+    def unpenalised(self) -> Any:
+        return self.options[0]
+
+
+Space = list[Axis | Choice]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One fitting problem. It holds no test row, so no method can be influenced by one."""
+
+    train: Rows
+    encoder: Encoder
+    yardstick: Yardstick
+    config: StudyConfig
+    objective: str
+
+    @property
+    def class_weights(self) -> np.ndarray:
+        """What an error on each label costs, so that a margin of zero suits the objective."""
+        if self.objective == "accuracy":
+            return np.ones(2)
+        totals = np.bincount(self.train.labels, self.train.weights, minlength=2)
+        return totals.sum() / (2 * totals)
+
+
+class Method(ABC):
+    """Work that all trials share belongs in `__init__` or in cached properties."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    @abstractmethod
+    def space(self) -> Space:
+        """What Optuna may vary."""
+
+    @abstractmethod
+    def fit(self, batch: Sequence[Parameters]) -> list[Scorer]:
+        """Fit one model for each parameter set. One that diverges may hold NaN."""

@@ -1,0 +1,62 @@
+"""Layers that hold many independent networks along a tensor axis.
+
+Activations are (members, units, rows). Inputs that all members share are (rows, units), and
+cost one matrix product for the whole stack.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from fairopt.data.encoding import Projection
+from fairopt.model.scorer import Layer
+
+
+class StackedLinear(nn.Module):
+    """Every member starts from the same weights, whatever the size of the stack."""
+
+    def __init__(self, members: int, inputs: int, outputs: int, random: torch.Generator) -> None:
+        super().__init__()
+        bound = inputs**-0.5
+        weight = torch.empty(outputs, inputs).uniform_(-bound, bound, generator=random)
+        bias = torch.empty(outputs, 1).uniform_(-bound, bound, generator=random)
+        self.weight = nn.Parameter(weight.repeat(members, 1, 1))
+        self.bias = nn.Parameter(bias.repeat(members, 1, 1))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        weight, bias = self.weight.to(inputs.dtype), self.bias.to(inputs.dtype)
+        if inputs.dim() == 3:
+            return torch.baddbmm(bias, weight, inputs)
+        flat = torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), inputs.T)
+        return flat.view(*weight.shape[:2], -1)
+
+    def export(self, member: int, activation: str = "identity") -> Layer:
+        weight, bias = (p[member].detach().cpu().numpy() for p in (self.weight, self.bias))
+        return Layer(weight.T, bias[:, 0], activation)
+
+
+class StackedMLP(nn.Module):
+    """Linear layers of the given widths, inputs first, with a ReLU between each two."""
+
+    def __init__(self, members: int, widths: Sequence[int], random: torch.Generator) -> None:
+        super().__init__()
+        self.layers = [StackedLinear(members, a, b, random) for a, b in pairwise(widths)]
+        self.registered = nn.ModuleList(self.layers)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        for layer in self.layers[:-1]:
+            inputs = layer(inputs).relu()
+        outputs: Tensor = self.layers[-1](inputs)
+        return outputs
+
+    def export(self, member: int, last_activation: str = "identity") -> list[Layer]:
+        hidden = [layer.export(member, "relu") for layer in self.layers[:-1]]
+        return [*hidden, self.layers[-1].export(member, last_activation)]
+
+
+def on_basis(layers: list[Layer], projection: Projection) -> list[Layer]:
+    """Make layers that were trained on a projection read the basis instead."""
+    return [replace(layers[0], weight=projection.fold(layers[0].weight)), *layers[1:]]

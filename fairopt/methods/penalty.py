@@ -1,0 +1,144 @@
+"""Cross-entropy plus the surrogate penalties, for every member of a stack.
+
+With g(r) = softplus(r) / ln 2, a row adds `down`·g(f) + `up`·g(-f) to its loss. Both weights
+depend only on the row's group-and-label cell, so one loss serves every penalty and every sum.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from fairopt.measures.counts import RATE_LABELS
+from fairopt.methods.feed import Batch
+from fairopt.methods.interface import Task
+from fairopt.methods.terms import Term
+from fairopt.store.trials import Parameters
+
+_MEMORY = 0.9  # The share of the running rates and thresholds that each step keeps.
+_ASCENT = 200.0  # A multiplier's total travel in training, in group shares for each unit of excess.
+_MOST_SHARES = 60.0
+
+
+class PenalisedLoss(nn.Module):
+    down: Tensor
+    up: Tensor
+    threshold: Tensor
+
+    def __init__(
+        self, task: Task, terms: Sequence[Term], batch: Sequence[Parameters], steps: int
+    ) -> None:
+        super().__init__()
+        self.class_weights = task.class_weights.tolist()
+        self.decision_rate = task.config.decision_rate
+        self.on_probability = task.config.network.penalty_on == "probability"
+        pushes = np.zeros((2, len(batch), task.yardstick.layout.size, 2))
+        self.ascents = nn.ModuleList()
+        for term in terms:
+            values = np.array([parameters[term.parameter] for parameters in batch])
+            if term.is_adaptive:
+                self.ascents.append(DualAscent(term, values, steps, task.yardstick.favourable))
+            else:
+                pushes += self._fixed_pushes(term, values)
+        self.register_buffer("down", torch.tensor(pushes[0]).flatten(1))
+        self.register_buffer("up", torch.tensor(pushes[1]).flatten(1))
+        self.register_buffer("threshold", torch.zeros(len(batch), 1))
+
+    def forward(self, logits: Tensor, batch: Batch) -> Tensor:
+        """Map (members, rows) logits to (members,) losses."""
+        logits = logits.to(batch.weights.dtype)
+        with torch.no_grad():
+            down, up = self._row_pushes(logits, batch)
+            share = batch.weights / len(batch.weights)
+            no = self.class_weights[0] * (1 - batch.labels) * share
+            yes = self.class_weights[1] * batch.labels * share
+            down, up = down * (share / math.log(2)), up * (share / math.log(2))
+        if not self.on_probability and self.decision_rate is None:
+            return _two_sided(logits, no + down, yes + up)
+        margins = logits - self.threshold
+        penalised = margins.sigmoid() if self.on_probability else margins
+        return _two_sided(logits, no, yes) + _two_sided(penalised, down, up)
+
+    def _fixed_pushes(self, term: Term, weights: np.ndarray) -> np.ndarray:
+        """(down and up, members, slots, labels); a positive λ pushes the first group down."""
+        first, second = term.compared[0]
+        by_slot = np.zeros((2, len(weights), len(term.shares)))
+        if self.on_probability:
+            by_slot[0, :, first] = by_slot[1, :, second] = weights
+        else:
+            by_slot[0, :, first] = by_slot[1, :, second] = np.maximum(weights, 0)
+            by_slot[1, :, first] = by_slot[0, :, second] = np.maximum(-weights, 0)
+        return (by_slot / term.shares)[..., None] * np.array(RATE_LABELS[term.rate])
+
+    def _row_pushes(self, logits: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        if self.decision_rate is not None:
+            self.threshold.lerp_(_top_quantile(logits, batch, self.decision_rate), 1 - _MEMORY)
+        down, up = self.down, self.up
+        for ascent in self.ascents:
+            pushes = ascent(logits > self.threshold, batch)
+            down, up = down + pushes.relu(), up + (-pushes).relu()
+        return down @ batch.membership.T, up @ batch.membership.T
+
+
+class DualAscent(nn.Module):
+    """Raises a multiplier for each ordered pair of groups while their gap exceeds the target."""
+
+    targets: Tensor
+    to_slots: Tensor
+    to_cells: Tensor
+    pair_shares: Tensor
+    multipliers: Tensor
+    selected: Tensor
+    seen: Tensor
+
+    def __init__(self, term: Term, targets: np.ndarray, steps: int, favourable: int) -> None:
+        super().__init__()
+        self.step = _ASCENT / steps / math.sqrt(max(len(slots) for slots in term.compared))
+        self.ratio_of = favourable if term.is_ratio else None
+        slots = len(term.shares)
+        pair_shares = np.zeros((slots, slots))
+        for compared in term.compared:
+            inverse = 1 / term.shares[compared]
+            pair_shares[np.ix_(compared, compared)] = 1 / (inverse[:, None] + inverse)
+        used = np.concatenate(term.compared)
+        to_slots = np.kron(np.eye(slots), np.array(RATE_LABELS[term.rate])[:, None])[:, used]
+        for name, values in {
+            "targets": targets[:, None, None],
+            "to_slots": to_slots,
+            "to_cells": (to_slots / term.shares[used]).T,
+            "pair_shares": pair_shares[np.ix_(used, used)],
+            "multipliers": np.zeros((len(targets), len(used), len(used))),
+            "selected": np.zeros((len(targets), len(used))),
+            "seen": np.zeros(len(used)),
+        }.items():
+            self.register_buffer(name, torch.tensor(values))
+
+    def forward(self, decisions: Tensor, batch: Batch) -> Tensor:
+        """Learn from (members, rows) decisions; give (members, cells) pushes, positive for down."""
+        members = (batch.membership @ self.to_slots) * batch.weights[:, None]
+        self.selected.mul_(_MEMORY).add_(decisions.to(members.dtype) @ members)
+        self.seen.mul_(_MEMORY).add_(members.sum(0))
+        # One imagined row at the overall rate steadies a group that is rarely in a batch.
+        overall = self.selected.sum(1, keepdim=True) / self.seen.sum().clamp(min=1e-9)
+        rates = (self.selected + overall) / (self.seen + 1)
+        higher, lower = rates[:, :, None], rates[:, None, :]
+        allowed = self.targets
+        if self.ratio_of is not None:
+            allowed = allowed * (higher if self.ratio_of else 1 - lower)
+        self.multipliers.add_(self.step * (higher - lower - allowed)).clamp_(0, _MOST_SHARES)
+        weighted = self.multipliers * self.pair_shares
+        return (weighted.sum(2) - weighted.sum(1)) @ self.to_cells
+
+
+def _two_sided(values: Tensor, down: Tensor, up: Tensor) -> Tensor:
+    """Sum down·softplus(v) + up·softplus(-v) over rows, using softplus(-v) = softplus(v) - v."""
+    return ((down + up) * softplus(values) - up * values).sum(-1)
+
+
+def _top_quantile(logits: Tensor, batch: Batch, share: float) -> Tensor:
+    ordered, order = logits.sort(dim=1, descending=True)
+    above = (batch.weights[order].cumsum(1) < share * batch.weights.sum()).sum(1, keepdim=True)
+    return ordered.gather(1, above.clamp(max=logits.shape[1] - 1))

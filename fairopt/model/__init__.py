@@ -1,0 +1,1 @@
+"""The served model: scoring without torch, saving and explaining."""

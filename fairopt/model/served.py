@@ -1,0 +1,149 @@
+"""The model that users ship: it scores raw rows, and needs neither torch nor a group."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairopt import files
+from fairopt.data.columns import read_columns
+from fairopt.data.encoding import Encoder
+from fairopt.data.labels import Labels
+from fairopt.data.table import as_table
+from fairopt.errors import InputError
+from fairopt.model.calibration import Calibration
+from fairopt.model.explain import shap_values
+from fairopt.model.scorer import Scorer, score_codes
+
+MODEL_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FairModel:
+    """One trial's model. `card` says where it came from and what was confirmed about it."""
+
+    encoder: Encoder
+    scorer: Scorer
+    calibration: Calibration
+    labels: Labels
+    card: dict[str, Any]
+
+    def __repr__(self) -> str:
+        state = "confirmed" if self.card.get("confirmed") else "unconfirmed"
+        return f"FairModel(study={self.card['study']!r}, trial={self.card['trial']}, {state})"
+
+    @property
+    def columns(self) -> list[str]:
+        return [column.name for column in self.encoder.columns]
+
+    @property
+    def threshold(self) -> float:
+        """The score above which everyone gets the positive label."""
+        return self.calibration.threshold
+
+    @cached_property
+    def classes_(self) -> np.ndarray:
+        """The two labels in scikit-learn's order, which is that of `predict_proba`'s columns."""
+        return self._words[self._class_order]
+
+    @cached_property
+    def base_value(self) -> float:
+        """The score from which SHAP values count."""
+        return float(self.calibration(self._margins(self._background)).mean())
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._words[(self._margins(self._codes(X)) > 0).astype(np.intp)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        score = self.calibration(self._margins(self._codes(X)))
+        return np.column_stack([1 - score, score])[:, self._class_order]
+
+    def decide(self, X: Any) -> pd.DataFrame:
+        """Each row's `prediction`, and its `score`: the probability of the positive label."""
+        margins = self._margins(self._codes(X))
+        prediction = self._words[(margins > 0).astype(np.intp)]
+        columns = {"prediction": prediction, "score": self.calibration(margins)}
+        return pd.DataFrame(columns, index=as_table(X).frame.index)
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """SHAP values shaped like `X`; each row adds up to its score minus `base_value`."""
+        table = as_table(X)
+        values = np.zeros(table.frame.shape)
+        used = explain_models([self], self._codes(table))[0]
+        values[:, table.frame.columns.get_indexer(pd.Index(map(table.find, self.columns)))] = used
+        names = X.columns if isinstance(X, pd.DataFrame) else table.frame.columns
+        return pd.DataFrame(values, index=table.frame.index, columns=names)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as a new folder of weights and JSON."""
+        folder = Path(path)
+        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+            raise InputError(f"{folder} exists already. Choose another folder, or remove it.")
+        arrays, scorer = self.scorer.pack()
+        content = {
+            "format": MODEL_FORMAT,
+            "card": self.card,
+            "labels": asdict(self.labels),
+            "calibration": asdict(self.calibration),
+            "encoder": self.encoder.to_json(),
+        }
+        with files.replacing(folder.resolve()) as draft:
+            files.write_arrays(draft / "weights.safetensors", arrays, scorer)
+            files.write_json(draft / "model.json", content)
+
+    def _codes(self, X: Any) -> np.ndarray:
+        return read_columns(self.encoder.columns, as_table(X))
+
+    def _margins(self, codes: np.ndarray) -> np.ndarray:
+        return score_codes([self.scorer], self.encoder, codes)[0]
+
+    @cached_property
+    def _background(self) -> np.ndarray:
+        return np.array(self.encoder.background, dtype=float)
+
+    @cached_property
+    def _words(self) -> np.ndarray:
+        words = [self.labels.negative, self.labels.positive]
+        is_uniform = not any(isinstance(word, str) for word in words)
+        return np.array(words, dtype=None if is_uniform else object)
+
+    @cached_property
+    def _class_order(self) -> np.ndarray:
+        is_comparable = isinstance(self._words[0], str) == isinstance(self._words[1], str)
+        return np.argsort(self._words) if is_comparable else np.arange(2)
+
+
+def explain_models(models: Sequence[FairModel], codes: np.ndarray) -> np.ndarray:
+    """(models, rows, columns) SHAP values of the scores of models from one study."""
+    encoder, scorers = models[0].encoder, [model.scorer for model in models]
+
+    def score(mixed: np.ndarray) -> np.ndarray:
+        margins = score_codes(scorers, encoder, mixed)
+        return np.stack([m.calibration(row) for m, row in zip(models, margins, strict=True)])
+
+    return shap_values(score, codes, models[0]._background)[0]
+
+
+def load_model(path: str | os.PathLike[str]) -> FairModel:
+    """Open a folder that `FairModel.save` or `fairopt select` wrote."""
+    description = Path(path) / "model.json"
+    if not description.is_file():
+        raise InputError(f"{path} is not a model folder: it has no model.json.")
+    content = files.read_json(description)
+    files.check_format(description, content, MODEL_FORMAT)
+    scorer = Scorer.unpack(*files.read_arrays(Path(path) / "weights.safetensors"))
+    try:
+        return FairModel(
+            Encoder.from_json(content["encoder"]),
+            scorer,
+            Calibration(**content["calibration"]),
+            Labels(**content["labels"]),
+            content["card"],
+        )
+    except (KeyError, TypeError) as error:
+        raise files.damaged(description, error) from error

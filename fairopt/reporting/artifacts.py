@@ -1,0 +1,52 @@
+"""The files that a study shows in MLflow."""
+
+import json
+from pathlib import Path
+
+from fairopt.reporting import plots
+from fairopt.reporting.charts import front_page
+from fairopt.spreadsheet import csv_text
+from fairopt.store.study import Study
+from fairopt.store.summary import roles
+
+
+def write_study_artifacts(study: Study, folder: Path) -> None:
+    trials = study.trials
+    front = trials.records(trials.front())
+    names = list(trials.records([0])[0])
+    table = {"columns": names, "data": [list(record.values()) for record in front]}
+    contents: dict[str, str | bytes] = {
+        "config.json": json.dumps(study.config.model_dump(mode="json"), indent=1),
+        "notices.txt": "\n".join(study.notices or ["No notices."]),
+        "front.json": json.dumps(table),
+        "front.csv": csv_text(front),
+        "trials.csv": csv_text(trials.records()),
+        "front.png": plots.png(plots.front_plot(study)),
+        "front.html": front_page(study),
+    }
+    for name, content in (contents | _shap_artifacts(study)).items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def _shap_artifacts(study: Study) -> dict[str, str | bytes]:
+    summaries = {number: study.explanation(number) for number in roles(study)}
+    importance = {n: summary["importance"] for n, summary in summaries.items() if summary}
+    if not importance:
+        return {}
+    landmarks = {r: n for r, n in study.trials.landmarks().items() if n in importance}
+    by_role = {role: importance[number] for role, number in landmarks.items()}
+    contents: dict[str, str | bytes] = {
+        f"shap/{role}.png": plots.png(
+            plots.importance_plot(study.columns, {role: importance[n]}, f"{role} model (trial {n})")
+        )
+        for role, n in landmarks.items()
+    }
+    contents["shap/shift.png"] = plots.png(plots.shift_plot(study.columns, by_role))
+    contents["shap/importance.csv"] = csv_text(
+        [
+            {"column": column} | {role: values[index] for role, values in by_role.items()}
+            for index, column in enumerate(study.columns)
+        ]
+    )
+    return contents

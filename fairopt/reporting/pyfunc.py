@@ -1,0 +1,23 @@
+"""What `mlflow.pyfunc.load_model` calls for a logged model. No pickle is involved."""
+
+from typing import Any
+
+import pandas as pd
+
+from fairopt.model.served import FairModel, load_model
+
+
+class LoggedModel:
+    def __init__(self, model: FairModel) -> None:
+        self._model = model
+
+    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """Score raw rows, giving the columns `prediction` and `score`."""
+        return self._model.decide(model_input)
+
+    def get_raw_model(self) -> FairModel:
+        return self._model
+
+
+def _load_pyfunc(path: str) -> LoggedModel:
+    return LoggedModel(load_model(path))

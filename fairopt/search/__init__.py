@@ -1,0 +1,1 @@
+"""The batched Optuna loop."""

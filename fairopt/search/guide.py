@@ -1,0 +1,136 @@
+"""Choosing where the next round's trials go.
+
+Confusion counts change smoothly with the penalties, even where a gap has a kink at zero. So
+the guide smooths the validation counts of the trials so far, measures the predicted counts of
+many candidates, and takes those that would add the most hypervolume to the front.
+"""
+
+import heapq
+from itertools import cycle, islice
+
+import numpy as np
+
+from fairopt.measures import pareto
+from fairopt.measures.smoothing import smooth
+from fairopt.measures.yardstick import costs
+from fairopt.search.space import Cube
+from fairopt.store.trials import Parameters, Trials
+
+_CANDIDATES_PER_TRIAL = 24
+_SHORTLIST_PER_TRIAL = 4
+_EXPLORING_SHARE = 1 / 8
+_MOST_FRONT_POINTS = 256
+
+
+def propose(
+    cube: Cube, trials: Trials, method: str, count: int, random: np.random.Generator
+) -> list[Parameters]:
+    known = np.flatnonzero(trials.of(method) & ~trials.failed)
+    if len(known) < 2 * len(cube.space) + 2:
+        return cube.parameters(_scattered(cube, count, random))
+    points = cube.points([trials.parameters[number] for number in known])
+    predictor = _Predictor(trials, known, points)
+    current = predictor.costs(points)
+    leaders = pareto.front_of(current)
+    if not len(leaders):
+        return cube.parameters(_scattered(cube, count, random))
+    candidates = _candidates(cube, points[leaders], count * _CANDIDATES_PER_TRIAL, random)
+    exploring = int(count * _EXPLORING_SHARE) if len(cube.space) > 1 else 0
+    picks = _most_useful(
+        predictor.costs(candidates), current[leaders], predictor.corner, count - exploring, random
+    )
+    return cube.parameters(np.vstack([candidates[picks], _scattered(cube, exploring, random)]))
+
+
+class _Predictor:
+    def __init__(self, trials: Trials, known: np.ndarray, points: np.ndarray) -> None:
+        self._trials, self._points = trials, points
+        self._counts = trials.counts_on("val")[known]
+        auc = trials.measures["val"]["auc"][known]
+        self._values = np.column_stack([self._counts.reshape(len(known), -1), auc])
+        # The corner takes in all that lies between the unpenalised model and guessing.
+        start = np.nan_to_num(trials.costs()[known[0]], nan=1.0)
+        chance = trials.yardstick.chance_level(self._counts[0], trials.objective)
+        self.corner = np.append(max(-chance, start[0] + 0.02), 1.05 * start[1:] + 0.005)
+
+    def costs(self, at: np.ndarray) -> np.ndarray:
+        """NaN where the model would be degenerate."""
+        trials, yardstick = self._trials, self._trials.yardstick
+        values = smooth(self._points, self._values, at, neighbours=4 * at.shape[1] + 2)
+        counts = values[:, :-1].reshape(len(at), *self._counts.shape[1:]).clip(min=0)
+        measures = yardstick.measure(counts) | {"auc": values[:, -1]}
+        predicted = costs(measures, trials.objective, trials.gaps)
+        return np.where(yardstick.is_degenerate(counts)[:, None], np.nan, predicted)
+
+
+def _scattered(cube: Cube, count: int, random: np.random.Generator) -> np.ndarray:
+    """Points that cover the likely ranges evenly: an additive recurrence with a random shift."""
+    size = len(cube.space)
+    if size == 1:
+        return cube.snapped((np.arange(count)[:, None] + random.random()) / max(count, 1))
+    golden = np.abs(np.roots([1, *[0] * (size - 1), -1, -1])).max()
+    steps = golden ** -np.arange(1.0, size + 1)
+    return cube.snapped((random.random(size) + np.arange(count)[:, None] * steps) % 1)
+
+
+def _candidates(
+    cube: Cube, leaders: np.ndarray, count: int, random: np.random.Generator
+) -> np.ndarray:
+    """Steps of many sizes from the front's points, points between them, and some anywhere."""
+    third = count // 3
+    start, end, centre = (leaders[random.integers(len(leaders), size=third)] for _ in range(3))
+    between = start + random.uniform(-0.1, 1.1, (third, 1)) * (end - start)
+    between += 0.01 * random.standard_normal(between.shape)
+    steps = 10 ** random.uniform(-2, -0.6, (third, 1)) * random.standard_normal(centre.shape)
+    return cube.snapped(np.vstack([between, centre + steps, _scattered(cube, third, random)]))
+
+
+def _most_useful(
+    predicted: np.ndarray,
+    front: np.ndarray,
+    corner: np.ndarray,
+    count: int,
+    random: np.random.Generator,
+) -> list[int]:
+    """Take turns between the whole front and, with several gaps, the front of each gap alone."""
+    everything = list(range(len(corner)))
+    views = [everything] + ([[0, gap] for gap in everything[1:]] if len(corner) > 2 else [])
+    turns = list(islice(cycle([*views, everything]), count))
+    front = front[pareto.spread_evenly(front[:, 1], _MOST_FRONT_POINTS)]
+    predicted = np.nan_to_num(predicted, nan=np.inf)
+    picks: list[int] = []
+    for view in views:
+        available = predicted[:, view]
+        available[picks] = np.inf
+        covered = np.vstack([front, predicted[picks]])[:, view]
+        picks += _greedy(available, covered, corner[view], turns.count(view), random)
+    # Where nothing is expected to add volume, the least dominated may still get lucky.
+    behind = (predicted[:, None] - front) / np.maximum(corner - front.min(axis=0), 1e-9)
+    ranked = np.argsort(behind.min(axis=2).max(axis=1), kind="stable")
+    spare = random.permutation(ranked[~np.isin(ranked, picks)][: _SHORTLIST_PER_TRIAL * count])
+    return picks + spare[: count - len(picks)].tolist()
+
+
+def _greedy(
+    predicted: np.ndarray,
+    covered: np.ndarray,
+    corner: np.ndarray,
+    count: int,
+    random: np.random.Generator,
+) -> list[int]:
+    """Add the largest gain in hypervolume, again and again. Gains only shrink, so most keep."""
+    is_new = ~(covered <= predicted[:, None]).all(axis=2).any(axis=1)
+    shortlist = random.permutation(pareto.front_of(predicted, is_new & (predicted < corner).all(1)))
+    queue = [(-np.inf, index) for index in sorted(shortlist[: 2 * _SHORTLIST_PER_TRIAL * count])]
+    volume = pareto.hypervolume(covered, corner)
+    picks: list[int] = []
+    while queue and len(picks) < count:
+        _, index = heapq.heappop(queue)
+        extended = np.vstack([covered, predicted[index]])
+        gain = pareto.hypervolume(extended, corner) - volume
+        if queue and gain < -queue[0][0]:
+            heapq.heappush(queue, (-gain, index))
+        else:
+            picks.append(int(index))
+            covered, volume = extended, volume + gain
+    return picks

@@ -1,0 +1,110 @@
+"""The study loop: ask Optuna for a round, fit it, store it, tell Optuna."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+import numpy as np
+
+from fairopt.config import StudyConfig
+from fairopt.data.dataset import Dataset
+from fairopt.errors import unknown
+from fairopt.measures.yardstick import Yardstick
+from fairopt.methods.registry import method_names
+from fairopt.search.asking import Asker, quiet_optuna
+from fairopt.search.opening import open_study
+from fairopt.search.runner import Runner
+from fairopt.search.space import Cube
+from fairopt.store.home import Home
+from fairopt.store.study import Study
+
+
+class Observer:
+    """How progress bars and MLflow follow a study. Each is called while the study is locked."""
+
+    def started(self, study: Study, total: int) -> None:
+        """The study is open, and will have up to `total` trials."""
+
+    def stored_round(self, study: Study) -> None:
+        """A round is safely stored."""
+
+    def finished(self, study: Study, dataset: Dataset) -> None:
+        """Every trial is stored."""
+
+
+def run_study(
+    config: StudyConfig,
+    dataset: Dataset,
+    home: Home | None = None,
+    observers: Sequence[Observer] = (),
+) -> Study:
+    """Run or continue a study, in memory if there is no home."""
+    methods = method_names(config.methods)
+    with home.lock(config.name) if home else nullcontext(), quiet_optuna():
+        # Built first, so that settings which a method refuses leave no study behind.
+        runners = [
+            Runner(dataset, config, name, config.objective or "accuracy") for name in methods
+        ]
+        _check_ranges(config, runners)
+        study = open_study(config, dataset, home)
+        for observer in observers:
+            observer.started(study, max(config.trials_per_method * len(methods), len(study.trials)))
+        search = _Search(study, methods, observers)
+        while runners:
+            search.complete(runners.pop(0))
+        for observer in observers:
+            observer.finished(study, dataset)
+    return study
+
+
+class _Search:
+    def __init__(self, study: Study, methods: list[str], observers: Sequence[Observer]) -> None:
+        self._study, self._methods, self._observers = study, methods, observers
+        self._asker = Asker(study, methods)
+
+    def complete(self, runner: Runner, notices: Sequence[str] = ()) -> None:
+        """Run one method's remaining trials."""
+        study, config = self._study, self._study.config
+        if len(study.trials):
+            runner = runner.for_objective(study.trials.objective)
+        cube = Cube(runner.method.space(), config.ranges)
+        wanted = config.trials_per_method
+        if config.sampler == "grid":
+            wanted = min(wanted, 1 + len(cube.grid(wanted)))
+        while (missing := wanted - int(study.trials.of(runner.name).sum())) > 0:
+            count = min(missing, config.round_size)
+            plan = self._asker.ask(runner.name, runner.objective, cube, count)
+            outcomes = runner.run(plan.parameters)
+            is_undecided = not (len(study.trials) or config.objective or notices)
+            if is_undecided and (
+                reason := _why_balance(study.yardstick, outcomes[0].counts[1], config)
+            ):
+                self._asker = Asker(study, self._methods)
+                self.complete(runner.for_objective("balanced_accuracy"), [reason])
+                return
+            study.add_round(plan, outcomes, [] if len(study.trials) else list(notices))
+            self._asker.tell()
+            for observer in self._observers:
+                observer.stored_round(study)
+
+
+def _why_balance(yardstick: Yardstick, counts: np.ndarray, config: StudyConfig) -> str | None:
+    """Say why accuracy would be a poor objective, judging by the unpenalised model."""
+    overall = yardstick.layout.overall(counts) / yardstick.layout.overall(counts).sum()
+    rarer = int(overall.sum(axis=1).argmin())
+    label_share, decision_share = overall[rarer].sum(), overall[:, rarer].sum()
+    errors = 1 - np.trace(overall)
+    is_lopsided = label_share < 0.25 or decision_share < label_share / 3
+    if config.decision_rate or not (errors > 0.9 * label_share and is_lopsided):
+        return None
+    return (
+        f"The unpenalised model's validation accuracy, {1 - errors:.3f}, barely beats the "
+        f"{1 - label_share:.3f} of always giving the commoner answer, so the objective is "
+        "balanced accuracy. --objective accuracy overrides that."
+    )
+
+
+def _check_ranges(config: StudyConfig, runners: list[Runner]) -> None:
+    for name in config.ranges:
+        names = [axis.name for runner in runners for axis in runner.method.space()]
+        if name not in names:
+            raise unknown("parameter in ranges:", name, names)

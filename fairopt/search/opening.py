@@ -1,0 +1,83 @@
+"""Starting a study, or checking that a stored one is the same study before continuing it."""
+
+import platform
+import uuid
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import numpy as np
+
+from fairopt.config import StudyConfig
+from fairopt.data.dataset import Dataset
+from fairopt.errors import InputError
+from fairopt.files import Arrays, Json
+from fairopt.store.home import Home
+from fairopt.store.shelf import MemoryShelf
+from fairopt.store.study import STUDY_FORMAT, Study
+from fairopt.version import __version__
+
+
+def open_study(config: StudyConfig, dataset: Dataset, home: Home | None) -> Study:
+    if home is None:
+        return Study(
+            config.name, _about(config, dataset), MemoryShelf({"rows": (_rows(dataset), {})})
+        )
+    if not home.folder(config.name).exists():
+        return home.create(config.name, _about(config, dataset), _rows(dataset))
+    study = home.open(config.name)
+    if differences := study.config.differences(config) or data_differences(study, dataset):
+        raise InputError(
+            f"Study {config.name!r} exists with other data or settings: {'; '.join(differences)}. "
+            "Give the new study another --name."
+        )
+    study.config = config
+    return study
+
+
+def data_differences(study: Study, dataset: Dataset) -> list[str]:
+    before, now = sum(study.about["sizes"].values()), sum(_sizes(dataset).values())
+    columns = [column.name for column in dataset.encoder.columns]
+    if changed := sorted(set(columns) ^ set(study.columns)):
+        return [f"the features differ in {', '.join(map(repr, changed))}"]
+    if before != now:
+        return [f"the data had {before:,} rows and now has {now:,}"]
+    if dataset.fingerprint() != study.about["fingerprint"]:
+        return ["the data's values, or the order of its rows or columns, have changed"]
+    return []
+
+
+def _sizes(dataset: Dataset) -> dict[str, int]:
+    train = 0 if dataset.is_cross_fitted else len(dataset.train)
+    return {"train": train, "val": len(dataset.validation), "test": len(dataset.test)}
+
+
+def _about(config: StudyConfig, dataset: Dataset) -> Json:
+    libraries = ("numpy", "torch", "pytorch-lightning", "optuna")
+    return {
+        "format": STUDY_FORMAT,
+        "id": uuid.uuid4().hex,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": {"fairopt": __version__, "python": platform.python_version()}
+        | {name: version(name) for name in libraries},
+        "config": config.model_dump(mode="json"),
+        "fingerprint": dataset.fingerprint(),
+        "sizes": _sizes(dataset),
+        "notices": dataset.notices,
+        "left_out": dataset.left_out,
+        "labels": asdict(dataset.labels),
+        "yardstick": dataset.yardstick.to_json(),
+        "encoder": dataset.encoder.to_json(),
+    }
+
+
+def _rows(dataset: Dataset) -> Arrays:
+    arrays = {}
+    for part, rows in (("val", dataset.validation), ("test", dataset.test)):
+        arrays |= {
+            f"{part}/slots": rows.slots,
+            f"{part}/labels": rows.labels,
+            f"{part}/weights": rows.weights,
+            f"{part}/entities": rows.entities.astype(np.int64),
+        }
+    return arrays

@@ -1,0 +1,88 @@
+"""A method's parameters as Optuna distributions and as points of a cube."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+
+from fairopt.methods.interface import Axis, Choice, Space
+from fairopt.store.trials import Parameters
+
+
+class Cube:
+    """Coordinates in which each axis's likely range is 0 to 1 and its effect is about even."""
+
+    def __init__(self, space: Space, ranges: Mapping[str, tuple[float, float]]) -> None:
+        self.space: Space = [_within(axis, ranges) for axis in space]
+        self.unpenalised: Parameters = {axis.name: axis.unpenalised for axis in self.space}
+        self.limits = np.array([_limits(axis) for axis in self.space]).T
+
+    def points(self, batch: Sequence[Parameters]) -> np.ndarray:
+        return np.array([[_position(axis, p[axis.name]) for axis in self.space] for p in batch])
+
+    def parameters(self, points: np.ndarray) -> list[Parameters]:
+        return [
+            {axis.name: _value(axis, at) for axis, at in zip(self.space, point, strict=True)}
+            for point in points.tolist()
+        ]
+
+    def snapped(self, points: np.ndarray) -> np.ndarray:
+        """The nearest points that stand for allowed values."""
+        points = points.clip(*self.limits)
+        for index, axis in enumerate(self.space):
+            if isinstance(axis, Choice):
+                count = len(axis.options)
+                points[:, index] = (np.floor(points[:, index] * count) + 0.5) / count
+        return points
+
+    def grid(self, trials: int) -> list[Parameters]:
+        """The finest even grid within `trials`, without the unpenalised point, which runs first."""
+        choices = [len(axis.options) for axis in self.space if isinstance(axis, Choice)]
+        numbers = max(len(self.space) - len(choices), 1)
+        side = max(int((trials / np.prod(choices)) ** (1 / numbers) + 1e-9), 1)
+        values = [
+            axis.options
+            if isinstance(axis, Choice)
+            else np.linspace(*axis.likely, side).round(12).tolist()
+            for axis in self.space
+        ]
+        points = [dict(zip(self.unpenalised, point, strict=True)) for point in product(*values)]
+        return [point for point in points if point != self.unpenalised]
+
+    def distributions(self, whole_range: bool) -> dict[str, BaseDistribution]:
+        distributions: dict[str, BaseDistribution] = {}
+        for axis in self.space:
+            if isinstance(axis, Choice):
+                distributions[axis.name] = CategoricalDistribution(axis.options)
+            else:
+                ends = [*(axis.limits if whole_range else axis.likely), axis.unpenalised]
+                distributions[axis.name] = FloatDistribution(min(ends), max(ends))
+        return distributions
+
+
+def _within(axis: Axis | Choice, ranges: Mapping[str, tuple[float, float]]) -> Axis | Choice:
+    if isinstance(axis, Choice) or axis.name not in ranges:
+        return axis
+    low, high = ranges[axis.name]
+    return replace(axis, limits=(low, high), likely=(low, high), bend=high - low)
+
+
+def _limits(axis: Axis | Choice) -> list[float]:
+    return [0, 1 - 1e-9] if isinstance(axis, Choice) else [_position(axis, v) for v in axis.limits]
+
+
+def _position(axis: Axis | Choice, value: float) -> float:
+    if isinstance(axis, Choice):
+        return (list(axis.options).index(value) + 0.5) / len(axis.options)
+    low, high, at = np.arcsinh(np.array([*axis.likely, value]) / axis.bend)
+    return float((at - low) / (high - low))
+
+
+def _value(axis: Axis | Choice, position: float) -> object:
+    if isinstance(axis, Choice):
+        return axis.options[min(int(position * len(axis.options)), len(axis.options) - 1)]
+    low, high = np.arcsinh(np.array(axis.likely) / axis.bend)
+    value = float(f"{axis.bend * np.sinh(low + position * (high - low)):.5g}")
+    return float(min(max(value, axis.limits[0]), axis.limits[1]))

@@ -1,0 +1,68 @@
+"""The folder where studies live."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fairopt import files
+from fairopt.config import check_name
+from fairopt.errors import InputError, unknown
+from fairopt.files import Arrays, Json
+from fairopt.store.shelf import FolderShelf
+from fairopt.store.study import STUDY_FORMAT, Study
+
+
+class Home:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        chosen = path or os.environ.get("FAIROPT_HOME") or "mlruns"
+        self.path = Path(chosen).expanduser().resolve()
+        if self.path.is_file():
+            raise InputError(f"The home {self.path} is a file; it has to be a folder.")
+
+    def folder(self, name: str) -> Path:
+        return self.path / "studies" / check_name(name)
+
+    def names(self) -> list[str]:
+        return sorted(path.name for path in (self.path / "studies").glob("[!.]*") if path.is_dir())
+
+    def open(self, name: str) -> Study:
+        if not self.folder(name).is_dir():
+            if not self.names():
+                raise InputError(f"There is no study in {self.path}. Start one with `fairopt run`.")
+            raise unknown("study", name, self.names())
+        path = self.folder(name) / "study.json"
+        about = files.read_json(path)
+        files.check_format(path, about, STUDY_FORMAT)
+        try:
+            return Study(name, about, FolderShelf(self.folder(name)))
+        except (KeyError, TypeError) as error:
+            raise files.damaged(path, error) from error
+
+    def open_with_trials(self, name: str) -> Study:
+        study = self.open(name)
+        if not len(study.trials):
+            raise InputError(f"Study {name!r} has no trials yet. Run it again to continue it.")
+        return study
+
+    def create(self, name: str, about: Json, rows: Arrays) -> Study:
+        with files.replacing(self.folder(name)) as draft:
+            FolderShelf(draft).put("rows", rows, {})
+            files.write_json(draft / "study.json", about)
+        return self.open(name)
+
+    @contextmanager
+    def lock(self, name: str, wait: bool = False) -> Iterator[None]:
+        """Be the only process that writes to a study. A process that dies lets go."""
+        from filelock import FileLock, Timeout
+
+        (self.path / "locks").mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / "locks" / f"{name}.lock", timeout=-1 if wait else 0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"Study {name!r} is in use by another run. Wait for it.") from None
+        try:
+            yield
+        finally:
+            lock.release()

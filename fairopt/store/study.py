@@ -1,0 +1,134 @@
+"""A stored study. `docs/architecture.md` describes the format."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from fairopt.config import StudyConfig, build_config
+from fairopt.errors import InputError
+from fairopt.files import Arrays, Json, nested, under
+from fairopt.measures.sample import Interval, Sample
+from fairopt.measures.yardstick import Yardstick
+from fairopt.store.shelf import FolderShelf, Shelf
+from fairopt.store.trials import PARTS, Parameters, Trials
+
+STUDY_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A round's trials before they are run. `distributions` are Optuna's, as JSON."""
+
+    method: str
+    objective: str
+    parameters: list[Parameters]
+    distributions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All that is kept of one trial. A failed trial has NaN counts and no details."""
+
+    counts: np.ndarray
+    auc: np.ndarray
+    details: Arrays
+    scorer: Json
+
+
+class Study:
+    """`about` never changes once the study exists; rounds of trials are only ever added."""
+
+    def __init__(self, name: str, about: Json, shelf: Shelf) -> None:
+        self.name, self.about, self.shelf = name, about, shelf
+        self.config: StudyConfig = build_config(about["config"] | {"name": name})
+        self.yardstick = Yardstick.from_json(about["yardstick"])
+        self.notices: list[str] = list(about["notices"])
+        self.distributions: list[dict[str, str]] = []
+        self._round_of: list[str] = []
+        self.trials = Trials(
+            self.yardstick,
+            self.config.objective or "accuracy",
+            self.config.gaps,
+            methods=[],
+            parameters=[],
+            counts=np.empty((0, len(PARTS), self.yardstick.layout.size, 2, 2)),
+            auc=np.empty((0, len(PARTS))),
+        )
+        for bundle in shelf.names("rounds"):
+            if bundle != self._next_round:
+                shelf.get(self._next_round)  # Raises the error that names the missing file.
+            self._take_in(*shelf.get(self._next_round, ("counts", "auc")))
+
+    @property
+    def folder(self) -> Path | None:
+        return self.shelf.folder if isinstance(self.shelf, FolderShelf) else None
+
+    @cached_property
+    def samples(self) -> dict[str, Sample]:
+        """The groups, labels, weights and entities of the `val` and the `test` rows."""
+        arrays, _ = self.shelf.get("rows")
+        return {part: Sample(self.yardstick, **under(part, arrays)) for part in ("val", "test")}
+
+    def add_round(self, plan: Plan, outcomes: list[Outcome], notices: list[str]) -> None:
+        arrays = {
+            "counts": np.stack([outcome.counts for outcome in outcomes]),
+            "auc": np.stack([outcome.auc for outcome in outcomes]),
+        }
+        for number, outcome in enumerate(outcomes, len(self.trials)):
+            arrays |= nested(str(number), outcome.details)
+        about = asdict(plan) | {"scorers": [o.scorer for o in outcomes], "notices": notices}
+        self.shelf.put(self._next_round, arrays, about)
+        self._take_in(arrays, about)
+
+    def details(self, trial: int, prefix: str = "") -> tuple[Arrays, Json]:
+        """A trial's stored arrays that start with `prefix`, and the JSON about its scorer."""
+        if not 0 <= trial < len(self.trials):
+            raise InputError(
+                f"Study {self.name!r} has no trial {trial}; its trials run from 0 to "
+                f"{len(self.trials) - 1}."
+            )
+        if self.trials.failed[trial]:
+            raise InputError(f"Trial {trial} failed in training, so it has no model.")
+        bundle = self._round_of[trial]
+        arrays, about = self.shelf.get(bundle, [f"{trial}/{prefix}"])
+        return under(str(trial), arrays), about["scorers"][trial - self._round_of.index(bundle)]
+
+    def decisions(self, trial: int, part: str) -> np.ndarray:
+        packed = self.details(trial, "decisions")[0][f"decisions/{part}"]
+        return np.unpackbits(packed, count=len(self.samples[part].labels)).astype(bool)
+
+    def intervals(self, trial: int, part: str = "test") -> dict[str, Interval]:
+        auc = self.trials.measures[part]["auc"][trial]
+        return self.samples[part].intervals(self.decisions(trial, part), auc)
+
+    def add_explanation(self, trial: int, summary: Arrays) -> None:
+        self.shelf.put(f"shap/{trial:06}", summary, {})
+
+    def explanation(self, trial: int) -> Arrays | None:
+        """A trial's SHAP `importance` (columns) and `group_means` (slots, columns), if stored."""
+        name = f"shap/{trial:06}"
+        return self.shelf.get(name)[0] if name in self.shelf.names("shap") else None
+
+    @property
+    def columns(self) -> list[str]:
+        return [column["name"] for column in self.about["encoder"]["columns"]]
+
+    @property
+    def _next_round(self) -> str:
+        return f"rounds/{len(self.trials):06}"
+
+    def _take_in(self, arrays: Arrays, about: Json) -> None:
+        size = len(about["parameters"])
+        self._round_of += [self._next_round] * size
+        self.distributions += [about["distributions"]] * size
+        self.notices += about["notices"]
+        self.trials = replace(
+            self.trials,
+            objective=about["objective"],
+            methods=self.trials.methods + [about["method"]] * size,
+            parameters=self.trials.parameters + about["parameters"],
+            counts=np.concatenate([self.trials.counts, arrays["counts"]]),
+            auc=np.concatenate([self.trials.auc, arrays["auc"]]),
+        )
