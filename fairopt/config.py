@@ -51,9 +51,9 @@ class NetworkConfig(Settings):
     learning_rate: (
         Annotated[list[Annotated[float, Field(gt=0)]], BeforeValidator(_as_list)] | None
     ) = None
-    epochs: int | None = Field(None, ge=1)
-    batch_size: int | None = Field(None, ge=2)
-    weight_decay: float | None = Field(None, ge=0)
+    epochs: int | None = Field(default=None, ge=1)
+    batch_size: int | None = Field(default=None, ge=2)
+    weight_decay: float | None = Field(default=None, ge=0)
     encoding: Literal["bins", "standard", "ordinal"] = "bins"
     precision: Literal["auto", "bfloat16", "float32", "float64"] = "auto"
     penalty_on: Literal["logit", "probability"] = "logit"
@@ -93,10 +93,10 @@ class StudyConfig(Settings):
     methods: Annotated[Names, Field(min_length=1)] = ["mlp"]
     network: NetworkConfig = NetworkConfig()
 
-    trials: int | None = Field(None, ge=1, le=MAX_TRIALS)
-    seed: int = Field(0, ge=0, lt=2**31)
+    trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     sampler: Literal["guided", "grid", "tpe", "nsga2", "random"] = "guided"
-    round_size: int = Field(32, ge=1, le=1024)
+    round_size: int = Field(default=32, ge=1, le=1024)
     ranges: dict[str, tuple[float, float]] = {}
     validation_share: Share = 0.2
     test_share: Share = 0.2

@@ -48,9 +48,7 @@ class Narrator(Observer):
         self._stop_bar()
         if failed := int(trials.failed.sum()):
             notify([f"{failed} of the trials diverged in training and count as failed."])
-        show(
-            f"\n{study.name}: {len(trials.front())} of {len(trials)} trials are on the front. A few:\n"
-        )
+        show(f"\n{study.name}: {len(trials.front())} of {len(trials)} trials are on the front.\n")
         show_trials(study, digest(study))
         say("Explaining the models and logging to MLflow...")
 

@@ -13,7 +13,8 @@ from fairopt.errors import InputError, unknown
 if TYPE_CHECKING:
     from fairopt.data.dataset import Dataset
 
-Text, Texts = str | None, list[str] | None
+Text = str | None
+Texts = list[str] | None
 
 
 def run(

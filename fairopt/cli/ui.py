@@ -27,11 +27,15 @@ def ui(
         socket.create_server((_HOST, port)).close()
     except (OSError, OverflowError):
         raise InputError(f"Port {port} is not free. Choose another with --port.") from None
-    show(f"MLflow is starting at http://{_HOST}:{port}/#/experiments (Ctrl-C stops it).")
+    address = f"http://{_HOST}:{port}/#/experiments?workflowType=machine_learning"
+    show(f"MLflow is starting at {address} (Ctrl-C stops it).")
     arguments = ["server", "--backend-store-uri", database_uri(studies), "--workers", "1"]
     arguments += ["--host", _HOST, "--port", str(port), "--no-serve-artifacts"]
     arguments += ["--default-artifact-root", (studies.path / "artifacts").as_uri()]
     arguments += ["--uvicorn-opts", "--log-level warning"]
-    settings = PRIVATE_ENVIRONMENT | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    settings = PRIVATE_ENVIRONMENT | {
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "PYTHONWARNINGS": "ignore",
+    }
     # The server takes this process's place, so Ctrl-C and SIGTERM reach it directly.
     os.execve(sys.executable, [sys.executable, "-m", "mlflow", *arguments], settings | os.environ)

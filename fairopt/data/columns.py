@@ -55,7 +55,7 @@ class Column:
         return np.array([self._code(v) for v in [*distinct.tolist(), None]], dtype=float)[codes]
 
     def _code(self, cell: object) -> int:
-        key = "" if pd.isna(cell) else value_key(cell)  # type: ignore[call-overload]
+        key = "" if pd.isna(cell) else value_key(cell)
         return self._positions.get("" if key in BLANKS else key, len(self.levels))
 
     @cached_property

@@ -47,7 +47,7 @@ class Dataset:
         for rows in (self.train, self.validation, self.test):
             codes = np.where(np.isnan(rows.codes), np.inf, rows.codes) + 0.0
             for array in (codes, rows.labels, rows.slots, rows.weights, rows.entities):
-                digest.update(np.ascontiguousarray(array))
+                digest.update(np.ascontiguousarray(array).data)
         for column in self.encoder.columns:
             digest.update(repr(column.levels).encode())
         return digest.hexdigest()

@@ -69,7 +69,7 @@ class Encoder:
         numbers = ~self.is_category
         upper = lower[:, numbers] + (fraction[:, numbers] > 0)
         indices = np.hstack([lower, upper])
-        values = np.hstack([1 - fraction, fraction[:, numbers]], dtype=dtype)
+        values: np.ndarray = np.hstack([1 - fraction, fraction[:, numbers]], dtype=dtype)
         row_starts = np.arange(len(codes) + 1, dtype=np.int32 if indices.size < 2**31 else np.int64)
         parts = (values.ravel(), indices.ravel(), row_starts * indices.shape[1])
         return sparse.csr_array(parts, shape=(len(codes), self.starts[-1]))

@@ -94,7 +94,7 @@ def _matching(levels: Levels, wanted: Value, table: Table, target: str) -> np.nd
         is_numeric = not parse_numbers(table.frame[target], ".").strays.any()
         if is_numeric:
             raise InputError(
-                f"Column {target!r} never holds {wanted!r}; it holds the numbers {_values(levels)}. "
+                f"Column {target!r} never holds {wanted!r}; it holds {_values(levels)}. "
                 "Name one of them, or a range such as --positive 10..20"
             )
     return np.arange(len(levels.keys)) == levels.find(wanted, target)

@@ -26,12 +26,13 @@ class StackedLinear(nn.Module):
         self.weight = nn.Parameter(weight.repeat(members, 1, 1))
         self.bias = nn.Parameter(bias.repeat(members, 1, 1))
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor, relu: bool = False) -> Tensor:
         weight, bias = self.weight.to(inputs.dtype), self.bias.to(inputs.dtype)
         if inputs.dim() == 3:
-            return torch.baddbmm(bias, weight, inputs)
+            outputs = torch.baddbmm(bias, weight, inputs)
+            return outputs.relu_() if relu else outputs
         flat = torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), inputs.T)
-        return flat.view(*weight.shape[:2], -1)
+        return (flat.relu_() if relu else flat).view(*weight.shape[:2], -1)
 
     def export(self, member: int, activation: str = "identity") -> Layer:
         weight, bias = (p[member].detach().cpu().numpy() for p in (self.weight, self.bias))
@@ -48,7 +49,7 @@ class StackedMLP(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         for layer in self.layers[:-1]:
-            inputs = layer(inputs).relu()
+            inputs = layer(inputs, relu=True)
         outputs: Tensor = self.layers[-1](inputs)
         return outputs
 

@@ -72,7 +72,7 @@ class Scorer:
         return replace(self, layers=[*self.layers[:-1], last])
 
     def pack(self) -> tuple[Arrays, Json]:
-        arrays = {}
+        arrays: Arrays = {}
         for index, layer in enumerate(self.layers):
             arrays |= {f"{index}.weight": layer.weight, f"{index}.bias": layer.bias}
         return arrays, {"activations": [layer.activation for layer in self.layers]}

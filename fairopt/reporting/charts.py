@@ -41,7 +41,7 @@ def front_chart(study: Study, gap: str, part: str) -> Chart:
         roles(study).items(), ("square", "diamond", "triangle-up"), strict=False
     ):
         traces.append(dots([number], role, color="black", size=14, symbol=f"{symbol}-open"))
-    chart = {"data": traces, "layout": layout(trials.objective, gap, part)}
+    chart: Chart = {"data": traces, "layout": layout(trials.objective, gap, part)}
     for axis, limits in zip(("xaxis", "yaxis"), view_limits(study, gap), strict=True):
         chart["layout"][axis]["range"] = limits
     return chart

@@ -27,6 +27,10 @@ class Connection:
     client: "MlflowClient"
     home: Home
 
+    @property
+    def is_embedded(self) -> bool:
+        return bool(self.client.tracking_uri == database_uri(self.home))
+
     def experiment(self, name: str) -> str:
         """The id of the experiment with this name, which is created or restored if need be."""
         found = self.client.get_experiment_by_name(name)

@@ -1,6 +1,7 @@
 """A served model as an MLflow model folder."""
 
 import json
+import shutil
 from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
@@ -13,25 +14,34 @@ from fairopt.model.served import FairModel
 from fairopt.version import __version__
 
 
-def package_model(model: FairModel, logged: LoggedModel, scratch: Path) -> Path:
-    model.save(scratch / "model")
-    description = Model(
-        artifact_path=logged.artifact_location,
-        run_id=logged.source_run_id,
-        model_id=logged.model_id,
-        model_uuid=logged.model_id,
-        metadata={"columns": model.columns, "confirmed": False},
-    )
-    # No signature: MLflow's would refuse rows that the model reads well, such as an integer
-    # column with a missing value. The model checks its input itself.
-    mlflow.pyfunc.save_model(
-        str(scratch / "packaged"),
-        loader_module="fairopt.reporting.pyfunc",
-        data_path=str(scratch / "model"),
-        mlflow_model=description,
-        pip_requirements=[_requirement()],
-    )
-    return scratch / "packaged"
+class Packager:
+    """Lets MLflow write its environment files once, which is slow, and swaps the model after."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch, self._folder = scratch, scratch / "packaged"
+        self._description = Model(metadata={"confirmed": False})
+
+    def __call__(self, model: FairModel, logged: LoggedModel) -> Path:
+        """The folder to log, which the next call overwrites."""
+        if self._folder.exists():
+            shutil.rmtree(self._folder / "data" / "model")
+            model.save(self._folder / "data" / "model")
+        else:
+            model.save(self._scratch / "model")
+            # No signature: MLflow's would refuse rows that the model reads well, such as an
+            # integer column with a missing value. The model checks its input itself.
+            mlflow.pyfunc.save_model(
+                str(self._folder),
+                loader_module="fairopt.reporting.pyfunc",
+                data_path=str(self._scratch / "model"),
+                mlflow_model=self._description,
+                pip_requirements=[_requirement()],
+            )
+        self._description.artifact_path = logged.artifact_location
+        self._description.run_id = logged.source_run_id
+        self._description.model_id = self._description.model_uuid = logged.model_id
+        self._description.save(str(self._folder / "MLmodel"))
+        return self._folder
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -95,7 +96,8 @@ def _draw_front(panel: Axes, study: Study, gap: str) -> None:
             trials.measures["test"][name][trials.front()] for name in (gap, trials.objective)
         ]
         panel.scatter(
-            *on_test,
+            on_test[0],
+            on_test[1],
             s=16,
             marker="x",
             color=colour(1),
@@ -103,7 +105,7 @@ def _draw_front(panel: Axes, study: Study, gap: str) -> None:
             label="the same on test rows",
         )
     for (number, role), marker in zip(roles(study).items(), "sD^", strict=False):
-        style = {"facecolors": "none", "edgecolors": "black", "s": 90, "zorder": 4}
+        style: dict[str, Any] = {"facecolors": "none", "edgecolors": "black", "s": 90, "zorder": 4}
         panel.scatter(
             x[number], y[number], marker=marker, label=f"{role} (trial {number})", **style
         )

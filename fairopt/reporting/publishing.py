@@ -6,111 +6,139 @@ same call serves a new study, a continued one and one whose logging was cut shor
 
 import json
 import tempfile
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mlflow.entities import LoggedModelOutput, Metric, Param, Run, RunTag
+from mlflow.entities import LoggedModelOutput
 
 from fairopt.reporting.artifacts import write_study_artifacts
 from fairopt.reporting.connection import Connection
-from fairopt.reporting.packaging import package_model
+from fairopt.reporting.packaging import Packager
+from fairopt.reporting.runs import Entries, FinishedRun, insert_runs, log_entries, write_run
 from fairopt.store.serving import models_of
 from fairopt.store.study import Study
 from fairopt.store.summary import roles
+from fairopt.store.trials import Record
 
 STUDY_TAG, TRIAL_TAG, SHOWN_TAG = "fairopt.study_id", "fairopt.trial", "fairopt.trials_shown"
-_LONGEST_PARAMETER = 6000
+_RUNS_PER_TRANSACTION = 256
+
+
+@dataclass(frozen=True)
+class _Logged:
+    """What MLflow already holds of a run."""
+
+    id: str
+    tags: dict[str, str]
+    is_finished: bool = True
+    has_model: bool = False
+    parameters: frozenset[str] = field(default_factory=frozenset)
 
 
 class Publisher:
     def __init__(self, connection: Connection, study: Study) -> None:
-        self._client, self._study = connection.client, study
+        self._connection, self._client, self._study = connection, connection.client, study
         self._experiment = connection.experiment(study.name)
-        runs = {run.data.tags.get(TRIAL_TAG): run for run in self.runs()}
-        self._parent: Run = runs.pop(None, None) or self._create(study.name, {})
-        self._children = {int(number): run for number, run in runs.items()}
-
-    def runs(self) -> Iterator[Run]:
-        query, token = f"tags.`{STUDY_TAG}` = '{self._study.about['id']}'", None
-        while True:
-            page = self._client.search_runs([self._experiment], query, page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
+        self._marks = {STUDY_TAG: study.about["id"], "mlflow.source.name": "fairopt"}
+        runs = {run.tags.get(TRIAL_TAG): run for run in self._logged_runs()}
+        if None not in runs:
+            run = self._client.create_run(self._experiment, run_name=study.name, tags=self._marks)
+            runs[None] = _Logged(run.info.run_id, {})
+        self._parent = runs[None]
+        self._children = {int(number): run for number, run in runs.items() if number is not None}
 
     def publish_trials(self) -> None:
-        self._log(self._parent, parameters=self._study_parameters())
-        named = roles(self._study)
+        log_entries(self._client, self._parent.id, Entries(self._study_parameters()))
+        named, missing = roles(self._study), []
         for record in self._study.trials.records():
             number = record["trial"]
-            flags = ("on_front", "on_method_front", "degenerate")
-            tags = {flag: str(record[flag]).lower() for flag in flags}
-            tags["role"] = named.get(number, "")
-            self._publish_trial(record, tags)
+            run, logged = self._trial_run(record, named), self._children.get(number)
+            if logged is None and self._connection.is_embedded:
+                missing.append((number, run))
+            elif logged is None or not logged.is_finished:
+                run_id = write_run(
+                    self._client, self._experiment, run, logged.id if logged else None
+                )
+                self._children[number] = _Logged(run_id, {})
+            elif changed := dict(run.entries.tags.items() - logged.tags.items()):
+                log_entries(self._client, logged.id, Entries(tags=changed))
+        pending = iter(missing)
+        while batch := dict(islice(pending, _RUNS_PER_TRANSACTION)):
+            ids = insert_runs(self._client, self._experiment, list(batch.values()))
+            self._children |= {n: _Logged(i, {}) for n, i in zip(batch, ids, strict=True)}
 
     def publish_results(self) -> None:
         """Log the front's models and the study's pictures and pages, and finish the study's run."""
         trials = self._study.trials
-        if self._parent.data.tags.get(SHOWN_TAG) == str(len(trials)):
-            return
         wanted = {n for method in set(trials.methods) for n in trials.front(method)}
         self._publish_models(sorted(wanted | set(roles(self._study))))
+        if self._parent.tags.get(SHOWN_TAG) == str(len(trials)):
+            return
         with tempfile.TemporaryDirectory() as folder:
             write_study_artifacts(self._study, Path(folder))
-            self._client.log_artifacts(self._parent.info.run_id, folder)
-        self._client.set_terminated(self._parent.info.run_id)
+            self._client.log_artifacts(self._parent.id, folder)
+        self._client.set_terminated(self._parent.id)
         tables = json.dumps([{"path": "front.json", "type": "table"}])
-        self._log(
-            self._parent,
-            metrics={"trials": len(trials), "front_size": len(trials.front())},
-            tags={"mlflow.loggedArtifacts": tables, SHOWN_TAG: str(len(trials))},
-        )
+        totals = {"trials": len(trials), "front_size": len(trials.front())}
+        tags = {"mlflow.loggedArtifacts": tables, SHOWN_TAG: str(len(trials))}
+        log_entries(self._client, self._parent.id, Entries(metrics=totals, tags=tags))
 
-    def _publish_trial(self, record: dict[str, Any], tags: dict[str, str]) -> None:
+    def _trial_run(self, record: Record, named: dict[int, str]) -> FinishedRun:
         number = record["trial"]
-        run = self._children.get(number)
-        if run is None:
-            links = {TRIAL_TAG: str(number), "mlflow.parentRunId": self._parent.info.run_id}
-            run = self._children[number] = self._create(f"trial {number}", tags | links)
-        changed = {key: text for key, text in tags.items() if run.data.tags.get(key) != text}
-        if run.info.status == "RUNNING":
-            parameters = {"trial": number, "method": record["method"]}
-            parameters |= self._study.trials.parameters[number]
-            self._log(run, parameters=parameters, metrics=_figures(record), tags=changed)
-            self._client.set_terminated(run.info.run_id, "FAILED" if record["failed"] else None)
-        elif changed:
-            self._log(run, tags=changed)
+        tags = self._marks | {TRIAL_TAG: str(number), "mlflow.parentRunId": self._parent.id}
+        tags |= {k: str(record[k]).lower() for k in ("on_front", "on_method_front", "degenerate")}
+        tags["role"] = named.get(number, "-")
+        figures = {
+            name: value
+            for name, value in record.items()
+            if name.startswith(("val_", "test_")) and value is not None
+        }
+        parameters = {"trial": number, "method": record["method"]}
+        entries = Entries(parameters | self._study.trials.parameters[number], figures, tags)
+        return FinishedRun(f"trial {number}", "FAILED" if record["failed"] else "FINISHED", entries)
 
     def _publish_models(self, numbers: list[int]) -> None:
-        missing = [n for n in numbers if "model_uri" not in self._children[n].data.tags]
-        unfinished = {model.source_run_id: model for model in self._logged_models()}
-        for number, model in zip(missing, models_of(self._study, missing), strict=True):
-            run = self._children[number]
-            logged = unfinished.get(run.info.run_id) or self._client.create_logged_model(
-                self._experiment,
-                name=f"trial-{number}",
-                source_run_id=run.info.run_id,
-                tags={STUDY_TAG: self._study.about["id"], "confirmed": "false"},
-                params={k: str(v) for k, v in self._study.trials.parameters[number].items()},
-            )
-            with tempfile.TemporaryDirectory() as folder:
-                self._client.log_model_artifacts(
-                    logged.model_id, str(package_model(model, logged, Path(folder)))
+        missing = [n for n in numbers if "model_uri" not in self._children[n].tags]
+        if not missing:
+            return
+        models = _all_pages(self._client.search_logged_models, [self._experiment])
+        begun = {model.source_run_id: model for model in models}
+        measures = [self._study.trials.objective, *self._study.trials.gaps]
+        shown = [f"{part}_{name}" for part in ("val", "test") for name in measures]
+        with tempfile.TemporaryDirectory() as scratch:
+            packager = Packager(Path(scratch))
+            for number, model in zip(missing, models_of(self._study, missing), strict=True):
+                run = self._children[number]
+                logged = begun.get(run.id) or self._client.create_logged_model(
+                    self._experiment,
+                    name=f"trial-{number}",
+                    source_run_id=run.id,
+                    tags={STUDY_TAG: self._study.about["id"], "confirmed": "false"},
+                    params={k: str(v) for k, v in self._study.trials.parameters[number].items()},
                 )
-            self._client.finalize_logged_model(logged.model_id, "READY")
-            if not (run.outputs and run.outputs.model_outputs):
-                self._client.log_outputs(run.info.run_id, [LoggedModelOutput(logged.model_id, 0)])
-            self._log(run, tags={"model_uri": logged.model_uri})
+                self._client.log_model_artifacts(logged.model_id, str(packager(model, logged)))
+                self._client.finalize_logged_model(logged.model_id, "READY")
+                if not run.has_model:
+                    self._client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
+                headline = {
+                    name: value for name in shown if (value := model.card[name]) is not None
+                }
+                entries = Entries(metrics=headline, tags={"model_uri": logged.model_uri})
+                log_entries(self._client, run.id, entries, logged.model_id)
 
-    def _logged_models(self) -> Iterator[Any]:
-        token = None
-        while True:
-            page = self._client.search_logged_models([self._experiment], page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
+    def _logged_runs(self) -> Iterator[_Logged]:
+        query = f"tags.`{STUDY_TAG}` = '{self._study.about['id']}'"
+        for run in _all_pages(self._client.search_runs, [self._experiment], query):
+            yield _Logged(
+                run.info.run_id,
+                run.data.tags,
+                is_finished=run.info.status != "RUNNING",
+                has_model=bool(run.outputs and run.outputs.model_outputs),
+                parameters=frozenset(run.data.params),
+            )
 
     def _study_parameters(self) -> dict[str, Any]:
         about = self._study.about
@@ -120,29 +148,13 @@ class Publisher:
         return {
             name: value
             for name, value in settings.items()
-            if value not in (None, [], {}) and name not in {"trials", *self._parent.data.params}
+            if value not in (None, [], {}) and name not in {"trials", *self._parent.parameters}
         }
 
-    def _create(self, name: str, tags: dict[str, str]) -> Run:
-        tags = tags | {STUDY_TAG: self._study.about["id"], "mlflow.source.name": "fairopt"}
-        return self._client.create_run(self._experiment, run_name=name, tags=tags)
 
-    def _log(
-        self,
-        run: Run,
-        parameters: Mapping[str, Any] = {},
-        metrics: Mapping[str, float] = {},
-        tags: Mapping[str, str] = {},
-    ) -> None:
-        now = int(time.time() * 1000)
-        self._client.log_batch(
-            run.info.run_id,
-            metrics=[Metric(key, value, now, 0) for key, value in metrics.items()],
-            params=[Param(key, str(v)[:_LONGEST_PARAMETER]) for key, v in parameters.items()],
-            tags=[RunTag(key, text) for key, text in tags.items()],
-            synchronous=True,
-        )
-
-
-def _figures(record: dict[str, Any]) -> dict[str, float]:
-    return {k: v for k, v in record.items() if k.startswith(("val_", "test_")) and v is not None}
+def _all_pages(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    page = search(*arguments)
+    yield from page
+    while page.token:
+        page = search(*arguments, page_token=page.token)
+        yield from page

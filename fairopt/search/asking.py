@@ -9,6 +9,7 @@ import optuna
 from optuna.distributions import CategoricalDistribution, distribution_to_json, json_to_distribution
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from fairopt.search import guide
@@ -70,9 +71,8 @@ class Asker:
 
     def _create(self, storage: JournalStorage | None) -> optuna.Study:
         gaps = self._study.config.gaps
-        directions = ["maximize"] + [
-            "maximize" if g == "impact_ratio" else "minimize" for g in gaps
-        ]
+        up, down = StudyDirection.MAXIMIZE, StudyDirection.MINIMIZE
+        directions = [up] + [up if gap == "impact_ratio" else down for gap in gaps]
         return optuna.create_study(
             study_name=self._study.name, storage=storage, directions=directions
         )

@@ -72,7 +72,7 @@ def _about(config: StudyConfig, dataset: Dataset) -> Json:
 
 
 def _rows(dataset: Dataset) -> Arrays:
-    arrays = {}
+    arrays: Arrays = {}
     for part, rows in (("val", dataset.validation), ("test", dataset.test)):
         arrays |= {
             f"{part}/slots": rows.slots,

@@ -1,0 +1,1 @@
+"""Side-by-side measurements. Run one at a time, as `python -m benchmarks.NAME`."""

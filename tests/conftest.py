@@ -1,0 +1,60 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from fairopt.cli.app import invoke
+from fairopt.reporting.connection import PRIVATE_ENVIRONMENT
+from fairopt.store.home import Home
+from tests.people import FLAGS, people
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+os.environ.update(PRIVATE_ENVIRONMENT)
+for name in ("FAIROPT_HOME", "MLFLOW_TRACKING_URI"):
+    os.environ.pop(name, None)
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run a command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        capsys.readouterr()
+        status = invoke([str(word) for word in words])
+        return Ran(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def loans(tmp_path_factory):
+    """A home with the finished two-gap study `loans`, beside its file. Don't change either."""
+    folder = tmp_path_factory.mktemp("loans")
+    people(8000).to_csv(folder / "loans.csv", index=False)
+    options = ["--gap", "dp", "--gap", "eo", "--trials", "48", "--home", str(folder / "home")]
+    assert invoke(["run", str(folder / "loans.csv"), *FLAGS, *options]) == 0
+    return Home(folder / "home")
+
+
+@pytest.fixture
+def real_data():
+    if "FAIROPT_DATA" not in os.environ:
+        pytest.skip("FAIROPT_DATA does not name a folder with the data sets that can't be bundled.")
+    return Path(os.environ["FAIROPT_DATA"])

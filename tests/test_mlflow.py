@@ -1,0 +1,105 @@
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pytest
+
+from fairopt.reporting.connection import connect, database_uri
+from fairopt.reporting.runs import Entries, FinishedRun, insert_runs, write_run
+from fairopt.reporting.tracking import publish
+from fairopt.store.home import Home
+from fairopt.store.serving import models_of
+from tests.browser import browser_page
+from tests.people import people
+from tests.servers import FAIROPT, free_port, running
+from tests.views import assert_view_is_whole, runs_of
+
+
+@pytest.fixture
+def client(loans):
+    return mlflow.MlflowClient(database_uri(loans))
+
+
+def test_every_trial_is_a_child_run_and_logging_again_adds_nothing(loans, client):
+    assert_view_is_whole(client, loans.open("loans"))
+    publish(loans.open("loans"), loans)
+    assert_view_is_whole(client, loans.open("loans"))
+
+
+def test_the_parent_run_holds_the_settings_the_front_and_the_shap_plots(loans, client):
+    parent, _ = runs_of(client, "loans")
+    assert parent.data.params["data_fingerprint"] == loans.open("loans").about["fingerprint"]
+    assert parent.data.params["gaps"] == "['dp', 'eo']"
+    folder = Path(client.download_artifacts(parent.info.run_id, ""))
+    names = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
+    assert {"config.json", "front.json", "front.png", "front.html"} <= names
+    assert {f"shap/{name}.png" for name in ("unpenalised", "knee", "fairest", "shift")} <= names
+    importance = pd.read_csv(folder / "shap/importance.csv", index_col="column")
+    assert importance.index.tolist() == ["income", "debt", "job", "district"]
+    assert importance.unpenalised.idxmax() == "income"
+    assert importance.fairest.district > 2 * importance.unpenalised.district
+
+
+def test_each_logged_model_scores_raw_rows(loans, client, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", database_uri(loans))
+    study, rows = loans.open("loans"), people(50, seed=3).astype({"job": "category"})
+    rows.loc[0, "debt"] = None
+    front = study.trials.front()
+    children = runs_of(client, "loans")[1]
+    for number, expected in zip(front, models_of(study, front), strict=True):
+        logged = mlflow.pyfunc.load_model(children[number].data.tags["model_uri"])
+        pd.testing.assert_frame_equal(logged.predict(rows), expected.decide(rows))
+
+
+def test_no_file_is_a_pickle(loans):
+    stored = [path for path in loans.path.rglob("*") if path.is_file()]
+    assert len(stored) > 50
+    assert not [
+        path
+        for path in stored
+        if path.read_bytes()[:2] in (b"\x80\x04", b"\x80\x05") and path.suffix != ".safetensors"
+    ]
+
+
+def test_runs_inserted_at_once_read_back_like_those_from_the_client(tmp_path):
+    run = FinishedRun("one", "FAILED", Entries({"p": 0.5}, {"m": 0.25}, {"t": "x"}))
+    with connect(Home(tmp_path)) as connection:
+        client, experiment = connection.client, connection.experiment("e")
+        ids = [write_run(client, experiment, run, None), *insert_runs(client, experiment, [run])]
+        first, second = (
+            str(
+                client.get_run(run_id).to_dictionary()
+                | {"history": len(client.get_metric_history(run_id, "m"))}
+            )
+            .replace(run_id, "")
+            .replace(str(client.get_run(run_id).info.start_time), "")
+            .replace(str(client.get_run(run_id).info.end_time), "")
+            for run_id in ids
+        )
+    assert first == second
+
+
+def test_the_ui_shows_the_trials_the_front_a_model_and_the_shap_plots(loans, client):
+    port = free_port()
+    parent, children = runs_of(client, "loans")
+    knee = loans.open("loans").trials.landmarks()["knee"]
+    start = f"http://127.0.0.1:{port}/#/experiments"
+    experiment = f"{start}/{parent.info.experiment_id}"
+    with (
+        running([*FAIROPT, "ui", "--port", port, "--home", loans.path], port),
+        browser_page(1800) as page,
+    ):
+        page.goto(f"{start}?workflowType=machine_learning")
+        page.get_by_role("link", name="loans").click()
+        page.locator("[role=gridcell][col-id*='Run Name'] button").first.click()
+        page.get_by_role("link", name="trial 1", exact=False).first.wait_for()
+        page.goto(f"{experiment}/runs/{parent.info.run_id}/artifacts")
+        page.get_by_text("front.html").first.click()
+        page.frame_locator("iframe").locator(".scatterlayer .point").first.wait_for()
+        page.get_by_text("shap", exact=True).click()
+        page.get_by_text("shift.png").first.click()
+        page.wait_for_function("[...document.images].some(image => image.naturalWidth > 1000)")
+        page.goto(f"{experiment}/models/{children[knee].outputs.model_outputs[0].model_id}")
+        page.get_by_text("test_accuracy").first.wait_for()
+        assert page.get_by_text(f"trial-{knee}").first.is_visible()
+        assert page.outside == []
