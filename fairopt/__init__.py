@@ -7,10 +7,12 @@ from fairopt.errors import InputError, NoModelFound, Notice
 from fairopt.version import __version__
 
 if TYPE_CHECKING:
+    from fairopt.estimator import FairSearch
     from fairopt.model.served import FairModel, load_model
 
 __all__ = [
     "FairModel",
+    "FairSearch",
     "InputError",
     "NoModelFound",
     "Notice",
@@ -21,6 +23,7 @@ __all__ = [
 # Loaded on first use, so that the command line starts without pandas or torch.
 _MODULES = {
     "FairModel": "fairopt.model.served",
+    "FairSearch": "fairopt.estimator",
     "load_model": "fairopt.model.served",
 }
 

@@ -91,6 +91,7 @@ class StudyConfig(Settings):
     decision_rate: Share | None = None
 
     methods: Annotated[Names, Field(min_length=1)] = ["mlp"]
+    resample: Literal["smotenc"] | None = None
     network: NetworkConfig = NetworkConfig()
 
     trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)
@@ -98,6 +99,7 @@ class StudyConfig(Settings):
     sampler: Literal["guided", "grid", "tpe", "nsga2", "random"] = "guided"
     round_size: int = Field(default=32, ge=1, le=1024)
     ranges: dict[str, tuple[float, float]] = {}
+    first_trials: list[dict[str, float]] = []
     validation_share: Share = 0.2
     test_share: Share = 0.2
     cross_fit: bool | None = None

@@ -1,3 +1,4 @@
+import subprocess
 from pathlib import Path
 
 import mlflow
@@ -32,7 +33,7 @@ def test_the_parent_run_holds_the_settings_the_front_and_the_shap_plots(loans, c
     assert parent.data.params["gaps"] == "['dp', 'eo']"
     folder = Path(client.download_artifacts(parent.info.run_id, ""))
     names = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
-    assert {"config.json", "front.json", "front.png", "front.html"} <= names
+    assert {"config.json", "front.json", "front.png", "front.html", "lambda-plane.png"} <= names
     assert {f"shap/{name}.png" for name in ("unpenalised", "knee", "fairest", "shift")} <= names
     importance = pd.read_csv(folder / "shap/importance.csv", index_col="column")
     assert importance.index.tolist() == ["income", "debt", "job", "district"]
@@ -83,17 +84,14 @@ def test_the_ui_shows_the_trials_the_front_a_model_and_the_shap_plots(loans, cli
     port = free_port()
     parent, children = runs_of(client, "loans")
     knee = loans.open("loans").trials.landmarks()["knee"]
-    start = f"http://127.0.0.1:{port}/#/experiments"
-    experiment = f"{start}/{parent.info.experiment_id}"
-    with (
-        running([*FAIROPT, "ui", "--port", port, "--home", loans.path], port),
-        browser_page(1800) as page,
-    ):
-        page.goto(f"{start}?workflowType=machine_learning")
-        page.get_by_role("link", name="loans").click()
+    experiment = f"http://127.0.0.1:{port}/#/experiments/{parent.info.experiment_id}"
+    command = [*FAIROPT, "ui", "--port", port, "--home", loans.path]
+    with running(command, port, stdout=subprocess.PIPE) as ui, browser_page(1800) as page:
+        trials_link, plots_link = (ui.stdout.readline().decode().split()[-1] for _ in range(2))
+        page.goto(trials_link)
         page.locator("[role=gridcell][col-id*='Run Name'] button").first.click()
-        page.get_by_role("link", name="trial 1", exact=False).first.wait_for()
-        page.goto(f"{experiment}/runs/{parent.info.run_id}/artifacts")
+        page.get_by_role("link", name="trial ", exact=False).first.wait_for()
+        page.goto(plots_link)
         page.get_by_text("front.html").first.click()
         page.frame_locator("iframe").locator(".scatterlayer .point").first.wait_for()
         page.get_by_text("shap", exact=True).click()

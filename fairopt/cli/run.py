@@ -20,7 +20,7 @@ Texts = list[str] | None
 def run(
     context: typer.Context,
     source: Annotated[
-        str, typer.Argument(help="A study file (.toml), a table, or a built-in data set: adult.")
+        str, typer.Argument(help="A study file (.toml), a table, or adult, bank, compas or german.")
     ],
     target: Annotated[Text, option("--target", "COL", "The column to predict.")] = None,
     positive: options.Positive = None,
@@ -58,6 +58,9 @@ def run(
         option("--decision-rate", "R", "The fixed share that gets the positive label."),
     ] = None,
     methods: Annotated[Texts, option("--method", "METHOD", "mlp (default).")] = None,
+    resample: Annotated[
+        Text, option("--resample", "STEP", "smotenc balances the groups first.")
+    ] = None,
     sampler: Annotated[
         Text, option("--sampler", "NAME", "guided (default), grid, tpe, nsga2 or random.")
     ] = None,

@@ -21,12 +21,10 @@ def select(
     """Choose one of a study's models and save it."""
     from fairopt.cli.browse import show_trials
     from fairopt.store.home import Home
-    from fairopt.store.serving import models_of
+    from fairopt.store.serving import chosen_model
 
     study = Home(home).open_with_trials(name)
-    (model,) = models_of(study, [trial])
-    if model.card["degenerate"]:
-        raise InputError(f"Trial {trial} is degenerate: it hardly ever gives one of the answers.")
+    model = chosen_model(study, trial)
     model.save(out)
     if as_json:
         show_json(model.card)

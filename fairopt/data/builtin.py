@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairopt.config import StudyConfig, build_config
 from fairopt.data.dataset import named_columns
+from fairopt.data.download import Download
 from fairopt.data.reading import read_table
 from fairopt.data.table import Table
 from fairopt.errors import InputError
@@ -29,8 +30,44 @@ def _adult() -> Table:
     return Table(complete, notices=[notice])
 
 
+COMPAS = Download(
+    "compas-scores.csv",
+    "https://raw.githubusercontent.com/propublica/compas-analysis/master/compas-scores.csv",
+    "c9864c9e48c0a9e32ab23f7ad05a454d7624a4625c2a54d4447921de544fd8a2",
+    columns=[
+        *("sex", "age", "race", "juv_fel_count", "juv_misd_count", "juv_other_count"),
+        *("priors_count", "c_charge_degree", "decile_score", "is_recid"),
+    ],
+)
+
+
+def _compas() -> Table:
+    frame = COMPAS.load()
+    known = frame[(frame["is_recid"] >= 0) & (frame["decile_score"] > 0)].reset_index(drop=True)
+    notice = f"COMPAS: left out {len(frame) - len(known):,} rows with no outcome or no score."
+    return Table(known, notices=[notice])
+
+
+BANK = Download(
+    "bank-additional-full.csv",
+    "https://archive.ics.uci.edu/static/public/222/bank+marketing.zip",
+    "74adfc578bf77a7ff4bb1ba4a9f8709d9e3c6907342959c2c8416847e0afb4d8",
+    separator=";",
+)
+
 BUILT_IN = {
     "adult": BuiltIn(_adult, {"target": "income", "positive": ">50K", "sensitive": ["race=White"]}),
+    "compas": BuiltIn(
+        _compas,
+        {"target": "is_recid", "positive": 1, "favourable": 0, "sensitive": ["race=Caucasian"]},
+    ),
+    "bank": BuiltIn(
+        lambda: Table(BANK.load()), {"target": "y", "positive": "yes", "sensitive": ["age=25..60"]}
+    ),
+    "german": BuiltIn(
+        lambda: Table(pd.read_csv(_BUNDLED / "german.csv.gz")),
+        {"target": "credit", "positive": "good", "sensitive": ["sex"]},
+    ),
 }
 
 

@@ -111,7 +111,9 @@ def _by_value(
 ) -> tuple[list[str], np.ndarray]:
     parsed = parse_numbers(table.frame[name], table.decimal or ".")
     is_numeric = not parsed.strays.any()
-    levels = levels_of(table.frame[name], NUMBER_BLANKS if is_numeric else BLANKS | {UNKNOWN})
+    levels = levels_of(
+        table.frame[name], NUMBER_BLANKS if is_numeric else BLANKS | {UNKNOWN, "nan"}
+    )
     notices += merge_notices(name, levels)
     if rule:
         listed = [rule[1:]] if value_key(rule[1:]) in levels.keys else rule[1:].split(",")

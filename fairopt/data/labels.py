@@ -1,6 +1,7 @@
 """Turning the target column into yes and no."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,22 @@ class Labels:
     def __getitem__(self, label: int) -> Value:
         return self.positive if label else self.negative
 
+    @cached_property
+    def words(self) -> np.ndarray:
+        """The negative and the positive label."""
+        words = [self.negative, self.positive]
+        return np.array(words, dtype=object if any(isinstance(w, str) for w in words) else None)
+
+    @cached_property
+    def class_order(self) -> np.ndarray:
+        """The labels, 0 and 1, in the sorted order of their words, as scikit-learn has them."""
+        is_comparable = isinstance(self.negative, str) == isinstance(self.positive, str)
+        return np.argsort(self.words) if is_comparable else np.arange(2)
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.words[self.class_order]
+
 
 def read_labels(
     table: Table,
@@ -35,8 +52,12 @@ def read_labels(
     negative: Value | None = None,
     favourable: Value | None = None,
     notices: list[str],
+    may_be_absent: bool = False,
 ) -> tuple[Labels, np.ndarray]:
-    """Map a column to 1, 0, or -1 for a row that is left out."""
+    """Map a column to 1, 0, or -1 for a row that is left out.
+
+    A named value that no row holds is taken for a mistake, unless it `may_be_absent`.
+    """
     named = {value_key(value) for value in (positive, negative) if value is not None}
     levels = levels_of(table.frame[target], NUMBER_BLANKS - named - {"none"})
     notices += merge_notices(target, levels)
@@ -44,8 +65,10 @@ def read_labels(
         raise InputError(f"Column {target!r} is empty.")
     if positive is None:
         positive = _evident_positive(levels, target, favourable)
-    is_positive = _matching(levels, positive, table, target)
-    is_negative = ~is_positive if negative is None else _matching(levels, negative, table, target)
+    is_positive = _matching(levels, positive, table, target, may_be_absent)
+    is_negative = ~is_positive
+    if negative is not None:
+        is_negative = _matching(levels, negative, table, target, may_be_absent)
     if (is_positive & is_negative).any():
         raise InputError(f"--positive {positive!r} and --negative {negative!r} overlap.")
     codes = np.append(np.select([is_positive, is_negative], [1, 0], -1), -1)[levels.codes]
@@ -66,30 +89,37 @@ def read_labels(
     return Labels(target, no, yes, wanted), codes.astype(np.int8)
 
 
+def conventional_positive(levels: Levels) -> str | None:
+    """The positive one of two labels such as yes and no, or 1 and 0."""
+    if len(levels.keys) == 2 and all(key.lstrip("-").isdecimal() for key in levels.keys):
+        return max(levels.keys, key=int)
+    return next((yes for yes, no in _YES_AND_NO if set(levels.keys) == {yes, no}), None)
+
+
 def _evident_positive(levels: Levels, target: str, favourable: Value | None) -> Value:
     keys, values = levels.keys, levels.values
     if len(keys) == 1:
         raise InputError(f"Column {target!r} holds only one class, {levels.names[0]!r}.")
-    if len(keys) == 2:
-        for yes, no in _YES_AND_NO:
-            if set(keys) == {yes, no}:
-                return yes
-        if all(key.lstrip("-").isdecimal() for key in keys):
-            return max(keys, key=int)
-        if favourable is not None:
-            return favourable
+    if (positive := conventional_positive(levels)) is not None:
+        return positive
+    if len(keys) == 2 and favourable is not None:
+        return favourable
     raise InputError(
         f"Column {target!r} holds {counted(len(values), 'value')}: {_values(levels)}. Say which "
         "one counts as yes with --positive VALUE or, for numbers, a range: --positive 10..20"
     )
 
 
-def _matching(levels: Levels, wanted: Value, table: Table, target: str) -> np.ndarray:
+def _matching(
+    levels: Levels, wanted: Value, table: Table, target: str, may_be_absent: bool
+) -> np.ndarray:
     """Mark the levels that a value, or a range of numbers, names."""
     if value_key(wanted) not in levels.keys and (limits := parse_range(str(wanted))):
         first_rows = np.unique(levels.codes, return_index=True)[1][-len(levels.keys) :]
         numbers = table.numbers(target)[first_rows]
         return (limits[0] <= numbers) & (numbers <= limits[1])
+    if value_key(wanted) not in levels.keys and may_be_absent:
+        return np.zeros(len(levels.keys), bool)
     if value_key(wanted) not in levels.keys and len(levels.keys) > 2:
         is_numeric = not parse_numbers(table.frame[target], ".").strays.any()
         if is_numeric:

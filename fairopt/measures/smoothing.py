@@ -17,3 +17,17 @@ def smooth(points: np.ndarray, values: np.ndarray, at: np.ndarray, neighbours: i
     ridge = np.diag([1e-12] + [1e-3] * points.shape[1])
     influence = np.linalg.solve(weighted @ design + ridge, weighted)[:, :1]
     return (influence @ values[indices])[:, 0]
+
+
+def zero_crossings(points: np.ndarray, values: np.ndarray, margin: float = 0.0) -> np.ndarray:
+    """Where the values pass zero between each point and its nearest one of the other sign.
+
+    Each place is interpolated, but kept `margin` of the way from both ends.
+    """
+    above, below = np.flatnonzero(values > 0), np.flatnonzero(values < 0)
+    if not len(above) or not len(below):
+        return points[:0]
+    first = np.concatenate([above, above[KDTree(points[above]).query(points[below])[1]]])
+    second = np.concatenate([below[KDTree(points[below]).query(points[above])[1]], below])
+    along = (values[first] / (values[first] - values[second])).clip(margin, 1 - margin)
+    return points[first] + along[:, None] * (points[second] - points[first])

@@ -46,10 +46,10 @@ class FairModel:
         """The score above which everyone gets the positive label."""
         return self.calibration.threshold
 
-    @cached_property
+    @property
     def classes_(self) -> np.ndarray:
         """The two labels in scikit-learn's order, which is that of `predict_proba`'s columns."""
-        return self._words[self._class_order]
+        return self.labels.classes
 
     @cached_property
     def base_value(self) -> float:
@@ -57,16 +57,16 @@ class FairModel:
         return float(self.calibration(self._margins(self._background)).mean())
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._words[(self._margins(self._codes(X)) > 0).astype(np.intp)]
+        return self.labels.words[(self._margins(self._codes(X)) > 0).astype(np.intp)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         score = self.calibration(self._margins(self._codes(X)))
-        return np.column_stack([1 - score, score])[:, self._class_order]
+        return np.column_stack([1 - score, score])[:, self.labels.class_order]
 
     def decide(self, X: Any) -> pd.DataFrame:
         """Each row's `prediction`, and its `score`: the probability of the positive label."""
         margins = self._margins(self._codes(X))
-        prediction = self._words[(margins > 0).astype(np.intp)]
+        prediction = self.labels.words[(margins > 0).astype(np.intp)]
         columns = {"prediction": prediction, "score": self.calibration(margins)}
         return pd.DataFrame(columns, index=as_table(X).frame.index)
 
@@ -105,17 +105,6 @@ class FairModel:
     @cached_property
     def _background(self) -> np.ndarray:
         return np.array(self.encoder.background, dtype=float)
-
-    @cached_property
-    def _words(self) -> np.ndarray:
-        words = [self.labels.negative, self.labels.positive]
-        is_uniform = not any(isinstance(word, str) for word in words)
-        return np.array(words, dtype=None if is_uniform else object)
-
-    @cached_property
-    def _class_order(self) -> np.ndarray:
-        is_comparable = isinstance(self._words[0], str) == isinstance(self._words[1], str)
-        return np.argsort(self._words) if is_comparable else np.arange(2)
 
 
 def explain_models(models: Sequence[FairModel], codes: np.ndarray) -> np.ndarray:

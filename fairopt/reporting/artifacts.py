@@ -1,10 +1,13 @@
 """The files that a study shows in MLflow."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 from fairopt.reporting import plots
 from fairopt.reporting.charts import front_page
+from fairopt.reporting.plane_plots import plane_plot
+from fairopt.search.surface import plane_of
 from fairopt.spreadsheet import csv_text
 from fairopt.store.study import Study
 from fairopt.store.summary import roles
@@ -24,6 +27,10 @@ def write_study_artifacts(study: Study, folder: Path) -> None:
         "front.png": plots.png(plots.front_plot(study)),
         "front.html": front_page(study),
     }
+    if plane := plane_of(trials):
+        lines = {name: line and asdict(line) for name, line in plane.lines.items()}
+        contents["lambda-lines.json"] = json.dumps({"x": plane.axes[0], "y": plane.axes[1]} | lines)
+        contents["lambda-plane.png"] = plots.png(plane_plot(trials, plane))
     for name, content in (contents | _shap_artifacts(study)).items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)

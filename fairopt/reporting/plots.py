@@ -28,11 +28,19 @@ def plain(text: str, width: int = 40) -> str:
     return (text if len(text) <= width else f"{text[: width - 1]}…").replace("$", r"\$")
 
 
-def panels(count: int, width: float = 5.6, height: float = 4.2, across: int = 3) -> list[Axes]:
-    """The axes of a new figure, in rows of up to `across`."""
+def panels(
+    count: int,
+    width: float = 5.6,
+    height: float = 4.2,
+    across: int = 3,
+    figure: Figure | None = None,
+) -> list[Axes]:
+    """The axes of an empty or new figure, in rows of up to `across`."""
     across = min(across, count)
     down = -(-count // across)
-    figure = Figure(figsize=(width * across, height * down), layout="constrained")
+    figure = figure or Figure()
+    figure.set_size_inches(width * across, height * down)
+    figure.set_layout_engine("constrained")
     axes = [figure.add_subplot(down, across, position + 1) for position in range(count)]
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
@@ -53,10 +61,10 @@ def png(figure: Figure, dpi: int = 110) -> bytes:
     return buffer.getvalue()
 
 
-def front_plot(study: Study) -> Figure:
+def front_plot(study: Study, figure: Figure | None = None) -> Figure:
     """One panel for each searched gap, on the validation rows that chose the front."""
     trials = study.trials
-    axes = panels(len(trials.gaps), width=6.0)
+    axes = panels(len(trials.gaps), width=6.0, figure=figure)
     for panel, gap in zip(axes, trials.gaps, strict=True):
         _draw_front(panel, study, gap)
     axes[0].legend(fontsize=8, loc="best", framealpha=0.8)

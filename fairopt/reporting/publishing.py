@@ -8,6 +8,7 @@ import json
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from fairopt.store.summary import roles
 from fairopt.store.trials import Record
 
 STUDY_TAG, TRIAL_TAG, SHOWN_TAG = "fairopt.study_id", "fairopt.trial", "fairopt.trials_shown"
+KIND_TAG = "fairopt.kind"
 _RUNS_PER_TRANSACTION = 256
 
 
@@ -43,12 +45,27 @@ class Publisher:
         self._connection, self._client, self._study = connection, connection.client, study
         self._experiment = connection.experiment(study.name)
         self._marks = {STUDY_TAG: study.about["id"], "mlflow.source.name": "fairopt"}
-        runs = {run.tags.get(TRIAL_TAG): run for run in self._logged_runs()}
-        if None not in runs:
-            run = self._client.create_run(self._experiment, run_name=study.name, tags=self._marks)
-            runs[None] = _Logged(run.info.run_id, {})
-        self._parent = runs[None]
-        self._children = {int(number): run for number, run in runs.items() if number is not None}
+        self._parent = next(self._logged_runs("study"), None) or self._create_parent()
+
+    @property
+    def is_current(self) -> bool:
+        return self._parent.tags.get(SHOWN_TAG) == str(len(self._study.trials))
+
+    @property
+    def pages(self) -> dict[str, str]:
+        """Where MLflow's interface shows the study, in its model-training view."""
+        runs = f"/#/experiments/{self._experiment}/runs"
+        paths = {"trials": runs, "front and plots": f"{runs}/{self._parent.id}/artifacts/front.png"}
+        return {name: f"{path}?workflowType=machine_learning" for name, path in paths.items()}
+
+    @cached_property
+    def _children(self) -> dict[int, _Logged]:
+        return {int(run.tags[TRIAL_TAG]): run for run in self._logged_runs("trial")}
+
+    def _create_parent(self) -> _Logged:
+        tags = self._marks | {KIND_TAG: "study"}
+        run = self._client.create_run(self._experiment, run_name=self._study.name, tags=tags)
+        return _Logged(run.info.run_id, {})
 
     def publish_trials(self) -> None:
         log_entries(self._client, self._parent.id, Entries(self._study_parameters()))
@@ -68,14 +85,14 @@ class Publisher:
         pending = iter(missing)
         while batch := dict(islice(pending, _RUNS_PER_TRANSACTION)):
             ids = insert_runs(self._client, self._experiment, list(batch.values()))
-            self._children |= {n: _Logged(i, {}) for n, i in zip(batch, ids, strict=True)}
+            self._children.update({n: _Logged(i, {}) for n, i in zip(batch, ids, strict=True)})
 
     def publish_results(self) -> None:
         """Log the front's models and the study's pictures and pages, and finish the study's run."""
         trials = self._study.trials
         wanted = {n for method in set(trials.methods) for n in trials.front(method)}
         self._publish_models(sorted(wanted | set(roles(self._study))))
-        if self._parent.tags.get(SHOWN_TAG) == str(len(trials)):
+        if self.is_current:
             return
         with tempfile.TemporaryDirectory() as folder:
             write_study_artifacts(self._study, Path(folder))
@@ -90,6 +107,7 @@ class Publisher:
         number = record["trial"]
         tags = self._marks | {TRIAL_TAG: str(number), "mlflow.parentRunId": self._parent.id}
         tags |= {k: str(record[k]).lower() for k in ("on_front", "on_method_front", "degenerate")}
+        tags[KIND_TAG] = "trial"
         tags["role"] = named.get(number, "-")
         figures = {
             name: value
@@ -129,8 +147,8 @@ class Publisher:
                 entries = Entries(metrics=headline, tags={"model_uri": logged.model_uri})
                 log_entries(self._client, run.id, entries, logged.model_id)
 
-    def _logged_runs(self) -> Iterator[_Logged]:
-        query = f"tags.`{STUDY_TAG}` = '{self._study.about['id']}'"
+    def _logged_runs(self, kind: str) -> Iterator[_Logged]:
+        query = f"tags.`{STUDY_TAG}` = '{self._study.about['id']}' and tags.`{KIND_TAG}` = '{kind}'"
         for run in _all_pages(self._client.search_runs, [self._experiment], query):
             yield _Logged(
                 run.info.run_id,

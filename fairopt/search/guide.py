@@ -2,23 +2,25 @@
 
 Confusion counts change smoothly with the penalties, even where a gap has a kink at zero. So
 the guide smooths the validation counts of the trials so far, measures the predicted counts of
-many candidates, and takes those that would add the most hypervolume to the front.
+many candidates, and takes those that would add the most hypervolume to the front. A few trials
+bisect between neighbours whose signed gaps differ in sign, which finds even a narrow valley.
 """
 
 import heapq
 from itertools import cycle, islice
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from fairopt.measures import pareto
-from fairopt.measures.smoothing import smooth
-from fairopt.measures.yardstick import costs
+from fairopt.measures.smoothing import zero_crossings
 from fairopt.search.space import Cube
+from fairopt.search.surface import smoothed_costs
 from fairopt.store.trials import Parameters, Trials
 
 _CANDIDATES_PER_TRIAL = 24
 _SHORTLIST_PER_TRIAL = 4
-_EXPLORING_SHARE = 1 / 8
+_SCOUTING_SHARE = 1 / 4
 _MOST_FRONT_POINTS = 256
 
 
@@ -26,41 +28,49 @@ def propose(
     cube: Cube, trials: Trials, method: str, count: int, random: np.random.Generator
 ) -> list[Parameters]:
     known = np.flatnonzero(trials.of(method) & ~trials.failed)
-    if len(known) < 2 * len(cube.space) + 2:
+    if not count or len(known) < 2 * len(cube.space) + 2:
         return cube.parameters(_scattered(cube, count, random))
     points = cube.points([trials.parameters[number] for number in known])
-    predictor = _Predictor(trials, known, points)
-    current = predictor.costs(points)
+    current = smoothed_costs(trials, known, points, points)
     leaders = pareto.front_of(current)
     if not len(leaders):
         return cube.parameters(_scattered(cube, count, random))
     candidates = _candidates(cube, points[leaders], count * _CANDIDATES_PER_TRIAL, random)
-    exploring = int(count * _EXPLORING_SHARE) if len(cube.space) > 1 else 0
-    picks = _most_useful(
-        predictor.costs(candidates), current[leaders], predictor.corner, count - exploring, random
-    )
-    return cube.parameters(np.vstack([candidates[picks], _scattered(cube, exploring, random)]))
+    scouts = _scouts(cube, trials, known, points, count, random)
+    predicted, corner = smoothed_costs(trials, known, points, candidates), _corner(trials, known[0])
+    picks = _most_useful(predicted, current[leaders], corner, count - len(scouts), random)
+    return cube.parameters(np.vstack([candidates[picks], scouts]))
 
 
-class _Predictor:
-    def __init__(self, trials: Trials, known: np.ndarray, points: np.ndarray) -> None:
-        self._trials, self._points = trials, points
-        self._counts = trials.counts_on("val")[known]
-        auc = trials.measures["val"]["auc"][known]
-        self._values = np.column_stack([self._counts.reshape(len(known), -1), auc])
-        # The corner takes in all that lies between the unpenalised model and guessing.
-        start = np.nan_to_num(trials.costs()[known[0]], nan=1.0)
-        chance = trials.yardstick.chance_level(self._counts[0], trials.objective)
-        self.corner = np.append(max(-chance, start[0] + 0.02), 1.05 * start[1:] + 0.005)
+def _scouts(
+    cube: Cube,
+    trials: Trials,
+    known: np.ndarray,
+    points: np.ndarray,
+    count: int,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """The least explored places where a signed gap should be zero, or else any places."""
+    wanted = int(count * _SCOUTING_SHARE) if len(cube.space) > 1 else 0
+    crossings = [np.empty((0, points.shape[1]))]
+    for rate in dict.fromkeys(r for gap in trials.gaps for r in trials.yardstick.rates_behind(gap)):
+        if (signed := trials.measures["val"].get(f"{rate}_signed")) is not None:
+            usable = trials.usable[known]
+            crossings.append(zero_crossings(points[usable], signed[known][usable], margin=0.25))
+    places = cube.snapped(np.vstack(crossings))
+    room = KDTree(points).query(places)[0]
+    chosen = []
+    while len(chosen) < wanted and room.max(initial=0) > 0:
+        chosen.append(room.argmax())
+        room = np.minimum(room, np.linalg.norm(places - places[chosen[-1]], axis=1))
+    return np.vstack([places[chosen], _scattered(cube, wanted - len(chosen), random)])
 
-    def costs(self, at: np.ndarray) -> np.ndarray:
-        """NaN where the model would be degenerate."""
-        trials, yardstick = self._trials, self._trials.yardstick
-        values = smooth(self._points, self._values, at, neighbours=4 * at.shape[1] + 2)
-        counts = values[:, :-1].reshape(len(at), *self._counts.shape[1:]).clip(min=0)
-        measures = yardstick.measure(counts) | {"auc": values[:, -1]}
-        predicted = costs(measures, trials.objective, trials.gaps)
-        return np.where(yardstick.is_degenerate(counts)[:, None], np.nan, predicted)
+
+def _corner(trials: Trials, unpenalised: int) -> np.ndarray:
+    """The corner takes in all that lies between the unpenalised model and guessing."""
+    start = np.nan_to_num(trials.costs()[unpenalised], nan=1.0)
+    chance = trials.yardstick.chance_level(trials.counts_on("val")[unpenalised], trials.objective)
+    return np.append(max(-chance, start[0] + 0.02), 1.05 * start[1:] + 0.005)
 
 
 def _scattered(cube: Cube, count: int, random: np.random.Generator) -> np.ndarray:

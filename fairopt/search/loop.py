@@ -69,7 +69,7 @@ class _Search:
         cube = Cube(runner.method.space(), config.ranges)
         wanted = config.trials_per_method
         if config.sampler == "grid":
-            wanted = min(wanted, 1 + len(cube.grid(wanted)))
+            wanted = min(wanted, len(cube.grid(wanted, config.first_trials)))
         while (missing := wanted - int(study.trials.of(runner.name).sum())) > 0:
             count = min(missing, config.round_size)
             plan = self._asker.ask(runner.name, runner.objective, cube, count)
@@ -81,7 +81,9 @@ class _Search:
                 self._asker = Asker(study, self._methods)
                 self.complete(runner.for_objective("balanced_accuracy"), [reason])
                 return
-            study.add_round(plan, outcomes, [] if len(study.trials) else list(notices))
+            study.add_round(
+                plan, outcomes, [] if len(study.trials) else [*runner.notices, *notices]
+            )
             self._asker.tell()
             for observer in self._observers:
                 observer.stored_round(study)
@@ -104,7 +106,7 @@ def _why_balance(yardstick: Yardstick, counts: np.ndarray, config: StudyConfig) 
 
 
 def _check_ranges(config: StudyConfig, runners: list[Runner]) -> None:
-    for name in config.ranges:
+    for name in [*config.ranges, *(name for trial in config.first_trials for name in trial)]:
         names = [axis.name for runner in runners for axis in runner.method.space()]
         if name not in names:
-            raise unknown("parameter in ranges:", name, names)
+            raise unknown("parameter", name, names)

@@ -37,19 +37,31 @@ class Cube:
                 points[:, index] = (np.floor(points[:, index] * count) + 0.5) / count
         return points
 
-    def grid(self, trials: int) -> list[Parameters]:
-        """The finest even grid within `trials`, without the unpenalised point, which runs first."""
+    def opening(self, first_trials: Sequence[Parameters]) -> list[Parameters]:
+        """The unpenalised model, then those of the user's own trials that are this method's."""
+        own = [trial for trial in first_trials if trial.keys() <= self.unpenalised.keys()]
+        return [self.unpenalised | trial for trial in [{}, *own]]
+
+    def grid(self, trials: int, first_trials: Sequence[Parameters]) -> list[Parameters]:
+        """The opening trials, then the finest even grid that fits in with them."""
+        opening = self.opening(first_trials)
+        for room in (trials, trials - len(opening)):
+            planned = opening + [point for point in self._lattice(room) if point not in opening]
+            if len(planned) <= trials:
+                break
+        return planned
+
+    def _lattice(self, trials: int) -> list[Parameters]:
         choices = [len(axis.options) for axis in self.space if isinstance(axis, Choice)]
         numbers = max(len(self.space) - len(choices), 1)
-        side = max(int((trials / np.prod(choices)) ** (1 / numbers) + 1e-9), 1)
+        side = max(int((max(trials, 1) / np.prod(choices)) ** (1 / numbers) + 1e-9), 1)
         values = [
             axis.options
             if isinstance(axis, Choice)
             else np.linspace(*axis.likely, side).round(12).tolist()
             for axis in self.space
         ]
-        points = [dict(zip(self.unpenalised, point, strict=True)) for point in product(*values)]
-        return [point for point in points if point != self.unpenalised]
+        return [dict(zip(self.unpenalised, point, strict=True)) for point in product(*values)]
 
     def distributions(self, whole_range: bool) -> dict[str, BaseDistribution]:
         distributions: dict[str, BaseDistribution] = {}

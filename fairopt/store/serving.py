@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
+from fairopt.errors import InputError
 from fairopt.files import under
 from fairopt.model.calibration import Calibration
 from fairopt.model.scorer import Scorer
@@ -27,3 +28,10 @@ def models_of(study: Study, numbers: Sequence[int]) -> list[FairModel]:
         )
         for (arrays, about), record in zip(details, study.trials.records(numbers), strict=True)
     ]
+
+
+def chosen_model(study: Study, trial: int) -> FairModel:
+    (model,) = models_of(study, [trial])
+    if model.card["degenerate"]:
+        raise InputError(f"Trial {trial} is degenerate: it hardly ever gives one of the answers.")
+    return model

@@ -1,0 +1,239 @@
+"""`FairSearch`: a study as a scikit-learn estimator."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from fairopt.config import StudyConfig, Value, build_config
+from fairopt.data.dataset import prepare
+from fairopt.data.labels import read_labels
+from fairopt.data.table import Table, as_table
+from fairopt.errors import InputError, NoModelFound, Notice
+from fairopt.estimator.arguments import as_column, join
+from fairopt.model.served import FairModel
+from fairopt.search.loop import Observer, run_study
+from fairopt.store.home import Home
+from fairopt.store.serving import chosen_model
+from fairopt.store.summary import unpenalised_gaps
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Names = str | Sequence[str] | None
+
+
+class FairSearch(ClassifierMixin, BaseEstimator):
+    """Search for the accuracy-fairness front, in the manner of `GridSearchCV`.
+
+    The keywords are the command line's options; `docs/python.md` lists them. Nothing is
+    written unless `home` is given. After `fit`, `front_` and `trials_` are DataFrames,
+    `notices_` lists what was done to the data, and `predict` uses the knee of the front.
+    """
+
+    __metadata_request__fit = {"sensitive_features": True}  # noqa: RUF012
+
+    def __init__(
+        self,
+        gaps: Names = "dp",
+        *,
+        method: Names = "mlp",
+        n_trials: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        objective: str | None = None,
+        decision_rate: float | None = None,
+        positive: Value | None = None,
+        negative: Value | None = None,
+        favourable: Value | None = None,
+        sensitive: Names = None,
+        separately: bool = False,
+        protected: Names = None,
+        drop: Names = None,
+        keep: Names = None,
+        categorical: Names = None,
+        numeric: Names = None,
+        dates: str | None = None,
+        entity: str | None = None,
+        eo_rate: str | None = None,
+        resample: str | None = None,
+        sampler: str = "guided",
+        round_size: int | None = None,
+        cross_fit: bool | None = None,
+        network: Mapping[str, Any] | None = None,
+        ranges: Mapping[str, tuple[float, float]] | None = None,
+        home: str | os.PathLike[str] | None = None,
+        name: str = "study",
+    ) -> None:
+        self.gaps = gaps
+        self.method = method
+        self.n_trials = n_trials
+        self.random_state = random_state
+        self.objective = objective
+        self.decision_rate = decision_rate
+        self.positive = positive
+        self.negative = negative
+        self.favourable = favourable
+        self.sensitive = sensitive
+        self.separately = separately
+        self.protected = protected
+        self.drop = drop
+        self.keep = keep
+        self.categorical = categorical
+        self.numeric = numeric
+        self.dates = dates
+        self.entity = entity
+        self.eo_rate = eo_rate
+        self.resample = resample
+        self.sampler = sampler
+        self.round_size = round_size
+        self.cross_fit = cross_fit
+        self.network = network
+        self.ranges = ranges
+        self.home = home
+        self.name = name
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        split: Any = None,
+        entity: Any = None,
+    ) -> Self:
+        """Run the study. Each keyword takes one value for each row, or names a column of `X`."""
+        if y is None:
+            raise InputError("FairSearch requires y to be passed, but the target y is None.")
+        features = as_table(X)
+        roles = {"weight": sample_weight, "split": split, "entity": entity}
+        table, settings = join(features, y, sensitive_features, roles, self._settings())
+        config = build_config(settings)
+        dataset = prepare(table, config)
+        home = None if self.home is None else Home(self.home)
+        self.study_ = run_study(config, dataset, home, self._observers(home))
+        trials = self.study_.trials
+        self.trials_ = _frame(trials.records())
+        self.front_ = self.trials_.iloc[trials.front()].reset_index(drop=True)
+        self.objective_ = trials.objective
+        self.classes_ = dataset.labels.classes
+        self.n_features_in_ = features.frame.shape[1]
+        self._names = features.frame.columns.tolist()
+        if isinstance(X, pd.DataFrame) and self._names == X.columns.tolist():
+            self.feature_names_in_ = np.array(self._names, dtype=object)
+        else:
+            vars(self).pop("feature_names_in_", None)
+        line, is_doubtful = unpenalised_gaps(self.study_)
+        self.notices_ = self.study_.notices + [line] * is_doubtful
+        for notice in self.notices_:
+            warnings.warn(notice, Notice, stacklevel=2)
+        self._own: FairModel | NoModelFound
+        try:
+            self._own = self.select()
+        except NoModelFound as outcome:
+            self._own = outcome
+        return self
+
+    def model(self, trial: int) -> FairModel:
+        """One trial's model, with nothing confirmed about it."""
+        check_is_fitted(self)
+        return chosen_model(self.study_, int(trial))
+
+    def select(self) -> FairModel:
+        check_is_fitted(self)
+        if "knee" not in (landmarks := self.study_.trials.landmarks()):
+            raise NoModelFound("No trial is on the front: each one failed or is degenerate.")
+        return self.model(landmarks["knee"])
+
+    @property
+    def model_(self) -> FairModel:
+        """The model that `predict` uses."""
+        check_is_fitted(self)
+        if isinstance(self._own, NoModelFound):
+            raise self._own
+        return self._own
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.model_.predict(self._named(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.model_.predict_proba(self._named(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, with `y` read as it was in `fit`."""
+        predicted = self.predict(X)
+        config = self.study_.config
+        _, labels = read_labels(
+            Table(as_column(y, "y", len(predicted)).to_frame("y")),
+            "y",
+            positive=self.model_.labels.positive if config.positive is None else config.positive,
+            negative=config.negative,
+            notices=[],
+            may_be_absent=True,
+        )
+        weights = (labels >= 0) * (1 if sample_weight is None else np.asarray(sample_weight))
+        is_right = (predicted == self.model_.labels.positive) == (labels == 1)
+        return float(np.average(is_right, weights=weights))
+
+    def plot_front(self) -> "Figure":
+        """Draw the front on a new pyplot figure, and return the figure."""
+        from matplotlib import pyplot
+
+        from fairopt.reporting.plots import front_plot
+
+        check_is_fitted(self)
+        return front_plot(self.study_, pyplot.figure())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_own")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _settings(self) -> dict[str, Any]:
+        keywords = self.get_params(deep=False)
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        keywords |= {"methods": self.method, "trials": self.n_trials, "seed": int(seed)}
+        return {
+            key: value.tolist() if hasattr(value, "tolist") else value
+            for key, value in keywords.items()
+            if key in StudyConfig.model_fields and value is not None
+        }
+
+    def _observers(self, home: Home | None) -> list[Observer]:
+        if home is None:
+            return []
+        from fairopt.reporting.tracking import Tracker
+
+        return [Tracker(home)]
+
+    def _named(self, X: Any) -> Table:
+        """Columns match by name where both sides have names, and otherwise by position."""
+        table = as_table(X)
+        has_names = isinstance(X, pd.DataFrame) and isinstance(X.columns[0], str)
+        if has_names and hasattr(self, "feature_names_in_"):
+            return table
+        if set(self.model_.columns) <= set(table.frame.columns) and not isinstance(X, np.ndarray):
+            return table
+        if table.frame.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {table.frame.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return Table(table.frame.set_axis(self._names, axis=1))
+
+
+def _frame(records: list[dict[str, Any]]) -> pd.DataFrame:
+    frame = pd.DataFrame(records)
+    return frame.astype({name: float for name in frame if name.startswith(("val_", "test_"))})

@@ -1,0 +1,1 @@
+"""Rahimbaks (2023), on fairness in neural networks."""

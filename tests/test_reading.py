@@ -1,0 +1,180 @@
+import csv
+import gzip
+import io
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fairopt import InputError, limits
+from fairopt.data.dataset import named_columns, prepare
+from fairopt.data.parsing import parse_dates, parse_numbers
+from fairopt.data.reading import read_table
+from fairopt.data.table import as_table
+from fairopt.data.writing import write_table
+from tests.people import config_of, people
+
+FRAME = people(400).assign(job=lambda f: f.job.replace({"chef": "pâtissier", "driver": "NA"}))
+FRAME.loc[::9, "debt"] = np.nan
+CLEAN = FRAME.to_csv(index=False)
+
+
+def fingerprint(path):
+    return prepare(read_table(path, named_columns(config_of())), config_of()).fingerprint()
+
+
+def zipped(**members):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as writer:
+        for name, content in members.items():
+            writer.writestr(name, content)
+    return archive.getvalue()
+
+
+def workbook(**sheets):
+    content = io.BytesIO()
+    with pd.ExcelWriter(content) as writer:
+        for name, frame in sheets.items():
+            frame.to_excel(writer, sheet_name=name, index=False, startrow=2, startcol=1)
+    return content.getvalue()
+
+
+def shouted(frame):
+    frame = frame.assign(approved=" " + frame.approved.str.upper(), group=frame.group.str.upper())
+    return frame.rename(columns=lambda name: f" {name.title()} ")
+
+
+FORMS = {
+    "clean.csv": CLEAN.encode(),
+    "tabs.tsv": FRAME.to_csv(index=False, sep="\t").encode(),
+    "european.csv": FRAME.to_csv(index=False, sep=";", decimal=",").encode("cp1252"),
+    "marked.csv": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "unicode.txt": FRAME.to_csv(index=False, sep="\t").encode("utf-16"),
+    "old-mac.csv": CLEAN.replace("\n", "\r").encode(),
+    "titled.csv": f"Loans; by group, 2026\n\n,,,\n{CLEAN}\n,,,,,\nSource: our files\n".encode(),
+    "gaps.csv": CLEAN.replace("\n", "\n\n").encode(),
+    "trailing.csv": CLEAN.replace("\n", ",\n").encode(),
+    "spaced.csv": CLEAN.replace(",", ", ").encode(),
+    "questions.csv": FRAME.to_csv(index=False, na_rep="?").encode(),
+    "shouted.csv": shouted(FRAME).to_csv(index=False).encode(),
+    "indexed.csv": FRAME.to_csv().encode(),
+    "money.csv": FRAME.assign(income=FRAME.income.map("${:,.2f}".format))
+    .to_csv(index=False)
+    .encode(),
+    "joined.csv": (FRAME[:9].to_csv(index=False) + FRAME[9:].to_csv(index=False)).encode(),
+    "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "packed.zip": zipped(**{"in/people.csv": CLEAN, "__MACOSX/._people.csv": "x"}),
+    "book.xlsx": workbook(notes=pd.DataFrame({"read me": ["hello"]}), data=FRAME),
+    "columns.parquet": FRAME.to_parquet(),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_file_as_people_save_it_reads_like_the_clean_table(tmp_path, name):
+    (tmp_path / name).write_bytes(FORMS[name])
+    assert fingerprint(tmp_path / name) == prepare(as_table(FRAME), config_of()).fingerprint()
+
+
+BAD = {
+    "empty.csv": (b"", "is empty"),
+    "header.csv": (b"group,approved\n", "no rows"),
+    "ragged.csv": (b"group,approved\na,yes\nb,no,maybe\n", "Line 3 has 3 cells"),
+    "quote.csv": (b'group,approved\n"a,yes\nb,no\n', "starts on line 2 has a stray quote"),
+    "twice.csv": (b"group,group,approved\na,b,yes\n", "Two columns with different values"),
+    "cut.csv.gz": (gzip.compress(CLEAN.encode())[:200], "damaged"),
+    "fake.xlsx": (CLEAN.encode(), "damaged"),
+    "fake.parquet": (CLEAN.encode(), "damaged"),
+    "two.zip": (zipped(a=CLEAN, b=CLEAN), "holds 'a', 'b'"),
+    "two.xlsx": (workbook(a=FRAME[:3], b=FRAME[:3]), "--sheet"),
+    "wide.csv": (
+        (",".join(f"c{i}" for i in range(2001)) + "\n1\n").encode(),
+        "limit of 2,000 columns",
+    ),
+    "thousands.csv": (
+        FRAME.drop(columns="debt")
+        .assign(income=np.arange(400) % 90 * 11 + 1001)
+        .to_csv(index=False, sep=";")
+        .replace("\n1", "\n1.")
+        .encode(),
+        "--decimal",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_a_doubtful_file_gets_a_message_that_names_the_cause(tmp_path, name):
+    (tmp_path / name).write_bytes(BAD[name][0])
+    with pytest.raises(InputError, match=BAD[name][1]):
+        fingerprint(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["packed.csv.gz", "packed.zip", "book.xlsx"])
+def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch, name):
+    (tmp_path / name).write_bytes(FORMS[name])
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", min(len(CLEAN), len(FORMS[name])) - 1)
+    with pytest.raises(InputError, match="unpacks to more than"):
+        fingerprint(tmp_path / name)
+
+
+CELLS = st.text("ab é€\"',;\t\n0-.", max_size=6).map(lambda text: f"x{text}")
+
+
+@given(
+    rows=st.lists(st.lists(CELLS, min_size=3, max_size=3), min_size=1, max_size=8),
+    delimiter=st.sampled_from(",;\t|"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    title=st.booleans(),
+)
+def test_any_cells_survive_any_dialect(tmp_path_factory, rows, delimiter, encoding, title):
+    path = tmp_path_factory.mktemp("cells") / "table.csv"
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows(
+            [["A title"]] * title + [["p", "q", "r"], *rows]
+        )
+    assert read_table(path, ["p", "r"]).frame.to_numpy().tolist() == rows
+
+
+@given(
+    st.lists(st.integers(-(10**11), 10**11), min_size=1), st.sampled_from([",.", ".,", " ,", "'."])
+)
+def test_numbers_read_alike_in_every_style(cents, marks):
+    texts = [f"{c / 100:,.2f}".translate(str.maketrans(",.", marks)) for c in cents]
+    assert parse_numbers(pd.Series(texts), None).values.tolist() == [c / 100 for c in cents]
+
+
+@pytest.mark.parametrize(
+    ("texts", "order"),
+    [
+        (["2024-02-01", "2024-02-13 00:00"], None),
+        (["01/02/2024", "13/02/2024"], "month-first"),
+        (["2/1/2024", "2/13/24"], None),
+        (["1.2.2024", "13.02.2024"], None),
+        (["1 Feb 2024", "February 13, 2024"], None),
+    ],
+)
+def test_dates_become_days(texts, order):
+    assert parse_dates(pd.Series(texts), order).values.tolist() == [19754, 19766]
+
+
+def test_a_date_that_could_be_read_two_ways_is_not_guessed():
+    with pytest.raises(InputError, match="--dates"):
+        parse_dates(pd.Series(["01/02/2024"]), None)
+    assert parse_dates(pd.Series(["01/02/2024"]), "day-first").values == 19754
+
+
+def test_written_text_is_never_a_formula(tmp_path):
+    write_table(
+        pd.DataFrame({"=1+1": ["=A1", "@x", "-1.5", "+cmd|x", "-", "ok"]}), tmp_path / "out.csv"
+    )
+    assert (tmp_path / "out.csv").read_text().split() == [
+        "'=1+1",
+        "'=A1",
+        "'@x",
+        "-1.5",
+        "'+cmd|x",
+        "-",
+        "ok",
+    ]
