@@ -127,8 +127,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         self._names = features.frame.columns.tolist()
         if isinstance(X, pd.DataFrame) and self._names == X.columns.tolist():
             self.feature_names_in_ = np.array(self._names, dtype=object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         line, is_doubtful = unpenalised_gaps(self.study_)
         self.notices_ = self.study_.notices + [line] * is_doubtful
         for notice in self.notices_:
@@ -191,7 +191,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         return front_plot(self.study_, pyplot.figure())
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_own")
+        return hasattr(self, "study_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -59,7 +59,7 @@ def _scouts(
             crossings.append(zero_crossings(points[usable], signed[known][usable], margin=0.25))
     places = cube.snapped(np.vstack(crossings))
     room = KDTree(points).query(places)[0]
-    chosen = []
+    chosen: list[np.intp] = []
     while len(chosen) < wanted and room.max(initial=0) > 0:
         chosen.append(room.argmax())
         room = np.minimum(room, np.linalg.norm(places - places[chosen[-1]], axis=1))

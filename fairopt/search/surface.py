@@ -62,7 +62,7 @@ def lambda_points(trials: Trials) -> tuple[tuple[str, str], np.ndarray, np.ndarr
 
 
 def plane_of(trials: Trials) -> Plane | None:
-    """The trials' own plane where they form a grid, else one interpolated between them; None without two λs."""
+    """The trials' own plane where they form a grid, else interpolated; None without two λs."""
     if (found := lambda_points(trials)) is None:
         return None
     axes, known, points = found

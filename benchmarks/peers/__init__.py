@@ -1,0 +1,1 @@
+"""fairopt beside OxonFair, Fairlearn and fairret. Needs the `peers` extra."""
