@@ -54,7 +54,7 @@ class NetworkConfig(Settings):
     epochs: int | None = Field(default=None, ge=1)
     batch_size: int | None = Field(default=None, ge=2)
     weight_decay: float | None = Field(default=None, ge=0)
-    encoding: Literal["bins", "standard", "ordinal"] = "bins"
+    encoding: Literal["bins", "standard", "ordinal"] | None = None
     precision: Literal["auto", "bfloat16", "float32", "float64"] = "auto"
     penalty_on: Literal["logit", "probability"] = "logit"
     tie_eodds: bool = False
@@ -91,7 +91,8 @@ class StudyConfig(Settings):
     decision_rate: Share | None = None
 
     methods: Annotated[Names, Field(min_length=1)] = ["mlp"]
-    resample: Literal["smotenc"] | None = None
+    resample: Literal["smotenc", "preferential"] | None = None
+    penalise: bool = False
     network: NetworkConfig = NetworkConfig()
 
     trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)

@@ -67,7 +67,7 @@ def test_the_loss_is_the_formula_written_out_row_by_row(settings, parameters, te
     logits = torch.randn(
         1, len(train), dtype=torch.float64, generator=torch.Generator().manual_seed(0)
     )
-    loss = method.stack([parameters]).double().loss(logits, method.feed[torch.arange(len(train))])
+    loss = method.stack([parameters]).double().outcome_loss(logits, method.feed[torch.arange(len(train))])
     expected = loss_row_by_row(logits[0].tolist(), train, terms, penalty_on == "probability")
     assert loss.item() == pytest.approx(expected, rel=1e-10)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fairopt.methods.interface import Task
-from fairopt.methods.resampling import balance_groups
+from fairopt.methods.smotenc import balance_groups
 from tests.people import config_of, dataset_of, people, study_of
 
 FRAME = people(3000, shares=(0.8, 0.2))

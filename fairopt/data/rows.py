@@ -49,3 +49,9 @@ def strata(layout: Layout, slots: np.ndarray, labels: np.ndarray) -> np.ndarray:
     for attribute in layout.steering:
         combined = np.unique(combined * layout.size + slots[:, attribute], return_inverse=True)[1]
     return combined
+
+
+def steering_groups(layout: Layout, slots: np.ndarray) -> np.ndarray:
+    """One number for each combination of steering groups, and -1 where one is unknown."""
+    known = np.all([np.isin(slots[:, a], layout.known(a)) for a in layout.steering], axis=0)
+    return np.where(known, strata(layout, slots, np.zeros(len(slots))), -1)

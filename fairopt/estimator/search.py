@@ -62,6 +62,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         entity: str | None = None,
         eo_rate: str | None = None,
         resample: str | None = None,
+        penalise: bool = False,
         sampler: str = "guided",
         round_size: int | None = None,
         cross_fit: bool | None = None,
@@ -90,6 +91,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         self.entity = entity
         self.eo_rate = eo_rate
         self.resample = resample
+        self.penalise = penalise
         self.sampler = sampler
         self.round_size = round_size
         self.cross_fit = cross_fit

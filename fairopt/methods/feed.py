@@ -13,6 +13,7 @@ from fairopt.methods.interface import Task
 
 _MOST_CACHED_INPUTS = 1 << 28
 _MOST_ROW_VISITS = 1_500_000
+_FEWEST_STEPS = 100
 _PIECE_ROWS = 8192
 
 
@@ -46,28 +47,29 @@ class Schedule:
             yield from order.split(self.batch_size)[: min(per_epoch, self.steps - done)]
 
 
-def schedule_for(task: Task, epochs: int) -> Schedule:
-    """Follow the configuration or else the table's size; a huge table needs fewer passes."""
+def schedule_for(task: Task, epochs: int, smallest_batch: int) -> Schedule:
+    """Follow the configuration or else the table's size; a huge table needs fewer passes, a tiny one more."""
     rows, network = len(task.train), task.config.network
-    usual = int(np.clip(2 ** np.round(np.log2(rows / 50)), 32, 1024))
+    usual = int(np.clip(2 ** np.round(np.log2(rows / 50)), smallest_batch, 1024))
     batch_size = min(network.batch_size or usual, rows)
     steps = (network.epochs or epochs) * (rows // batch_size)
     if network.epochs is None:
-        steps = min(steps, _MOST_ROW_VISITS // batch_size)
+        steps = int(np.clip(steps, _FEWEST_STEPS, _MOST_ROW_VISITS // batch_size))
     return Schedule(rows, batch_size, steps, task.config.seed)
 
 
 class Feed:
     """Turns row numbers into batches. Inputs that would fill memory are encoded as needed."""
 
-    def __init__(self, task: Task, encode: Callable[[np.ndarray], np.ndarray], width: int) -> None:
-        self._task, self._encode, self.width = task, encode, width
+    def __init__(self, task: Task, projection: Projection) -> None:
+        self._task, self._encode, self.width = task, projection, projection.width
+        self.slots = task.yardstick.layout.size
         self.compute_dtype = _compute_dtype(task.config.network.precision)
         self.dtype = torch.promote_types(self.compute_dtype, torch.float32)
 
     def __getitem__(self, rows: Tensor) -> Batch:
         labels, weights, cells = (values.index_select(0, rows) for values in self._targets)
-        membership = weights.new_zeros(len(rows), 2 * self._task.yardstick.layout.size)
+        membership = weights.new_zeros(len(rows), 2 * self.slots)
         if self._inputs is None:
             inputs = self._encoded(self._task.train.codes[rows.cpu().numpy()])
         else:
@@ -96,11 +98,6 @@ class Feed:
 
     def _encoded(self, codes: np.ndarray) -> Tensor:
         return torch.from_numpy(self._encode(codes)).to(self.compute_dtype)
-
-
-def projected_feed(task: Task, style: str | None = None) -> tuple[Projection, Feed]:
-    projection = Projection(task.encoder, task.train.codes, style or task.config.network.encoding)
-    return projection, Feed(task, projection, projection.width)
 
 
 def _compute_dtype(precision: str) -> torch.dtype:

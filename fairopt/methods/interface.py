@@ -73,6 +73,10 @@ class Method(ABC):
     def space(self) -> Space:
         """What Optuna may vary."""
 
+    def first_trials(self) -> list[Parameters]:
+        """Parameter sets that every study should try, right after the unpenalised one."""
+        return []
+
     @abstractmethod
     def fit(self, batch: Sequence[Parameters]) -> list[Scorer]:
         """Fit one model for each parameter set. One that diverges may hold NaN."""

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fairopt.data.encoding import Projection
+from fairopt.methods.feed import Batch
 from fairopt.model.scorer import Layer
 
 
@@ -35,7 +36,7 @@ class StackedLinear(nn.Module):
         return (flat.relu_() if relu else flat).view(*weight.shape[:2], -1)
 
     def export(self, member: int, activation: str = "identity") -> Layer:
-        weight, bias = (p[member].detach().cpu().numpy() for p in (self.weight, self.bias))
+        weight, bias = (as_array(p[member]) for p in (self.weight, self.bias))
         return Layer(weight.T, bias[:, 0], activation)
 
 
@@ -58,6 +59,21 @@ class StackedMLP(nn.Module):
         return [*hidden, self.layers[-1].export(member, last_activation)]
 
 
-def on_basis(layers: list[Layer], projection: Projection) -> list[Layer]:
-    """Make layers that were trained on a projection read the basis instead."""
-    return [replace(layers[0], weight=projection.fold(layers[0].weight)), *layers[1:]]
+def project(weight: Tensor, inputs: Tensor) -> Tensor:
+    """Multiply (members, units, width) weights with shared (rows, width) inputs."""
+    flat = weight.flatten(0, 1).to(inputs.dtype) @ inputs.T
+    return flat.view(*weight.shape[:2], -1).to(weight.dtype)
+
+
+def squared_error(batch: Batch, vectors: Tensor, mixture: Tensor) -> Tensor:
+    """How far the inputs lie from (members, k, rows) mixtures of (members, k, width) vectors.
+
+    The square is multiplied out, so that no (members, width, rows) tensor is needed.
+    """
+    own = batch.inputs.to(mixture.dtype).square().sum(1)
+    cross = vectors @ vectors.transpose(1, 2) @ mixture - 2 * project(vectors, batch.inputs)
+    return ((own + (mixture * cross).sum(1)) * batch.weights).mean(-1)
+
+
+def as_array(values: Tensor) -> np.ndarray:
+    return values.detach().cpu().numpy()

@@ -51,16 +51,22 @@ class PenalisedLoss(nn.Module):
         """Map (members, rows) logits to (members,) losses."""
         logits = logits.to(batch.weights.dtype)
         with torch.no_grad():
-            down, up = self._row_pushes(logits, batch)
-            share = batch.weights / len(batch.weights)
-            no = self.class_weights[0] * (1 - batch.labels) * share
-            yes = self.class_weights[1] * batch.labels * share
-            down, up = down * (share / math.log(2)), up * (share / math.log(2))
+            share = batch.weights / (len(batch.weights) * math.log(2))
+            down, up = (pushes * share for pushes in self._row_pushes(logits, batch))
         if not self.on_probability and self.decision_rate is None:
+            no, yes = self._label_weights(batch)
             return _two_sided(logits, no + down, yes + up)
         margins = logits - self.threshold
         penalised = margins.sigmoid() if self.on_probability else margins
-        return _two_sided(logits, no, yes) + _two_sided(penalised, down, up)
+        return self.cross_entropy(logits, batch) + _two_sided(penalised, down, up)
+
+    def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
+        return _two_sided(logits, *self._label_weights(batch))
+
+    def _label_weights(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        share = batch.weights / len(batch.weights)
+        no, yes = self.class_weights
+        return no * (1 - batch.labels) * share, yes * batch.labels * share
 
     def _fixed_pushes(self, term: Term, weights: np.ndarray) -> np.ndarray:
         """(down and up, members, slots, labels); a positive λ pushes the first group down."""
@@ -75,7 +81,8 @@ class PenalisedLoss(nn.Module):
 
     def _row_pushes(self, logits: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         if self.decision_rate is not None:
-            self.threshold.lerp_(_top_quantile(logits, batch, self.decision_rate), 1 - _MEMORY)
+            latest = _top_quantile(logits, batch, self.decision_rate)
+            self.threshold = self.threshold.lerp(latest, 1 - _MEMORY)
         down, up = self.down, self.up
         for ascent in self.ascents:
             pushes = ascent(logits > self.threshold, batch)
@@ -104,7 +111,7 @@ class DualAscent(nn.Module):
             inverse = 1 / term.shares[compared]
             pair_shares[np.ix_(compared, compared)] = 1 / (inverse[:, None] + inverse)
         used = np.concatenate(term.compared)
-        to_slots = np.kron(np.eye(slots), np.array(RATE_LABELS[term.rate])[:, None])[:, used]
+        to_slots = term.cells_of(used)
         for name, values in {
             "targets": targets[:, None, None],
             "to_slots": to_slots,

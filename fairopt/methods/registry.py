@@ -1,14 +1,28 @@
 """The methods that `--method` can name."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pkgutil import resolve_name
 
 from fairopt.errors import unknown
-from fairopt.methods.interface import Method
+from fairopt.methods.interface import Method, Task
 
 # By import path, so that a study loads only the libraries of the methods that it uses.
 METHODS = {
     "mlp": "fairopt.methods.mlp:PenalisedMLP",
+    "covariance-logistic": "fairopt.methods.covariance:CovarianceLogistic",
+    "covariance-svm": "fairopt.methods.covariance:CovarianceSVM",
+    "necessity-logistic": "fairopt.methods.covariance:NecessityLogistic",
+    "necessity-svm": "fairopt.methods.covariance:NecessitySVM",
+    "prejudice-remover": "fairopt.methods.prejudice_remover:PrejudiceRemover",
+    "preferential-sampling": "fairopt.methods.preferential:PreferentialSampling",
+    "lfr": "fairopt.methods.lfr:LearnedFairRepresentation",
+    "adversarial": "fairopt.methods.adversarial:Adversarial",
+    "vfae": "fairopt.methods.vfae:VariationalFairAutoencoder",
+}
+RESAMPLERS = {
+    "smotenc": "fairopt.methods.smotenc:balance_groups",
+    "preferential": "fairopt.methods.preferential:sample_preferentially",
 }
 
 
@@ -19,6 +33,10 @@ def method_names(asked: Sequence[str]) -> list[str]:
     return list(METHODS) if "all" in asked else list(asked)
 
 
-def method_class(name: str) -> type[Method]:
-    found: type[Method] = resolve_name(METHODS[name])
-    return found
+def prepare_method(name: str, task: Task) -> tuple[Method, list[str]]:
+    """The method on the task's rows, resampled first if asked, and the notices from that."""
+    notices: list[str] = []
+    if task.config.resample:
+        train, notices = resolve_name(RESAMPLERS[task.config.resample])(task)
+        task = replace(task, train=train)
+    return resolve_name(METHODS[name])(task), notices

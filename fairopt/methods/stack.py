@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import pytorch_lightning as pl
@@ -15,35 +16,54 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch import Tensor
 
 from fairopt.methods.feed import Batch, Feed, Schedule
+from fairopt.methods.penalty import PenalisedLoss
+from fairopt.model.scorer import Layer
+
+
+@dataclass(frozen=True)
+class Training:
+    """`random` gives the initial weights, which are the same for every member and every stack."""
+
+    feed: Feed
+    schedule: Schedule
+    outcome_loss: PenalisedLoss
+    learning_rate: float
+    weight_decay: float
+    random: torch.Generator
 
 
 class Stack(pl.LightningModule):
     """Subclasses give each member's loss. Nothing may couple members, such as clipping."""
 
-    def __init__(
-        self, feed: Feed, schedule: Schedule, learning_rate: float, weight_decay: float
-    ) -> None:
+    def __init__(self, training: Training) -> None:
         super().__init__()
-        self.feed, self.schedule = feed, schedule
-        self.learning_rate, self.weight_decay = learning_rate, weight_decay
+        self.training_plan, self.outcome_loss = training, training.outcome_loss
 
     def losses(self, batch: Batch) -> Tensor:
         """One loss for each member."""
         raise NotImplementedError
 
+    def export(self, member: int) -> list[Layer]:
+        """The layers that one member predicts with."""
+        raise NotImplementedError
+
+    def parameter_groups(self) -> list[dict[str, object]]:
+        return [{"params": self.parameters()}]
+
     def training_step(self, rows: Tensor) -> Tensor:
-        return self.losses(self.feed[rows]).sum()
+        return self.losses(self.training_plan.feed[rows]).sum()
 
     def configure_optimizers(self) -> Any:
+        plan = self.training_plan
         optimizer = torch.optim.AdamW(
-            self.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
+            self.parameter_groups(), plan.learning_rate, weight_decay=plan.weight_decay, fused=True
         )
-        steps = len(self.schedule)
+        steps = len(plan.schedule)
         decay = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / steps)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": decay, "interval": "step"}}
 
     def fit(self) -> None:
-        self.to(self.feed.dtype)
+        self.to(self.training_plan.feed.dtype)
         with _quiet_lightning(), _ordinary_interrupts(), torch.enable_grad():
             trainer = pl.Trainer(
                 accelerator="cpu",
@@ -53,7 +73,7 @@ class Stack(pl.LightningModule):
                 # Named, or Lightning would join whatever SLURM or MPI job it runs within.
                 plugins=[LightningEnvironment()],
             )
-            trainer.fit(self, self.schedule)
+            trainer.fit(self, self.training_plan.schedule)
 
 
 @contextmanager

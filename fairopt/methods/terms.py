@@ -27,6 +27,10 @@ class Term:
     def is_adaptive(self) -> bool:
         return not self.parameter.startswith("lambda")
 
+    def cells_of(self, slots: np.ndarray) -> np.ndarray:
+        """(cells, slots): which group-and-label cells make up the rate of each of these slots."""
+        return np.kron(np.eye(len(self.shares)), np.array(RATE_LABELS[self.rate])[:, None])[:, slots]
+
     def axis(self) -> Axis:
         if self.is_adaptive:
             return Axis(self.parameter, 1.0, (0, 1), (0, 0.6 if self.is_ratio else 0.25), 0.05)

@@ -23,6 +23,7 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "identity": lambda values: values,
     "relu": lambda values: np.maximum(values, 0, out=values),
     "softmax": _softmax,
+    "tanh": np.tanh,
 }
 
 

@@ -43,11 +43,11 @@ class Asker:
         random = np.random.default_rng([config.seed, done])
         sampler = _SAMPLERS.get(config.sampler, optuna.samplers.RandomSampler)
         self._optuna.sampler = sampler(seed=int(random.integers(2**31)))
-        planned = cube.opening(config.first_trials)[done:]
+        planned = cube.opening[done:]
         if config.sampler == "guided":
             planned += guide.propose(cube, trials, method, max(count - len(planned), 0), random)
         elif config.sampler == "grid":
-            planned = cube.grid(config.trials_per_method, config.first_trials)[done:]
+            planned = cube.grid(config.trials_per_method)[done:]
         distributions = cube.distributions(whole_range=config.sampler == "guided")
         distributions["method"] = CategoricalDistribution(self._methods)
         self._asked = []

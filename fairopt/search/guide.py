@@ -36,6 +36,9 @@ def propose(
     if not len(leaders):
         return cube.parameters(_scattered(cube, count, random))
     candidates = _candidates(cube, points[leaders], count * _CANDIDATES_PER_TRIAL, random)
+    # Candidates pile up on the limits, and the same parameters would give the same model.
+    candidates = np.unique(candidates.round(9), axis=0)
+    candidates = candidates[KDTree(points).query(candidates)[0] > 1e-4]
     scouts = _scouts(cube, trials, known, points, count, random)
     predicted, corner = smoothed_costs(trials, known, points, candidates), _corner(trials, known[0])
     picks = _most_useful(predicted, current[leaders], corner, count - len(scouts), random)
@@ -51,7 +54,7 @@ def _scouts(
     random: np.random.Generator,
 ) -> np.ndarray:
     """The least explored places where a signed gap should be zero, or else any places."""
-    wanted = int(count * _SCOUTING_SHARE) if len(cube.space) > 1 else 0
+    wanted = int(count * _SCOUTING_SHARE)
     crossings = [np.empty((0, points.shape[1]))]
     for rate in dict.fromkeys(r for gap in trials.gaps for r in trials.yardstick.rates_behind(gap)):
         if (signed := trials.measures["val"].get(f"{rate}_signed")) is not None:
@@ -63,6 +66,8 @@ def _scouts(
     while len(chosen) < wanted and room.max(initial=0) > 0:
         chosen.append(room.argmax())
         room = np.minimum(room, np.linalg.norm(places - places[chosen[-1]], axis=1))
+    if len(cube.space) == 1:  # One number has few zeros, and the first round covered its range.
+        return places[chosen[: wanted // 2]]
     return np.vstack([places[chosen], _scattered(cube, wanted - len(chosen), random)])
 
 

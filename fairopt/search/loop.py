@@ -66,10 +66,10 @@ class _Search:
         study, config = self._study, self._study.config
         if len(study.trials):
             runner = runner.for_objective(study.trials.objective)
-        cube = Cube(runner.method.space(), config.ranges)
+        cube = Cube(runner.method)
         wanted = config.trials_per_method
         if config.sampler == "grid":
-            wanted = min(wanted, len(cube.grid(wanted, config.first_trials)))
+            wanted = min(wanted, len(cube.grid(wanted)))
         while (missing := wanted - int(study.trials.of(runner.name).sum())) > 0:
             count = min(missing, config.round_size)
             plan = self._asker.ask(runner.name, runner.objective, cube, count)

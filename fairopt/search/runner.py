@@ -14,7 +14,7 @@ from fairopt.files import Arrays, nested
 from fairopt.measures.counts import Tally
 from fairopt.measures.yardstick import auc_of_histogram
 from fairopt.methods.interface import Method, Task
-from fairopt.methods.registry import method_class
+from fairopt.methods.registry import prepare_method
 from fairopt.model.scorer import Inputs, Scorer, in_chunks, margins, score_codes
 from fairopt.store.study import Outcome
 from fairopt.store.trials import PARTS, Parameters
@@ -31,14 +31,14 @@ class Runner:
         self.dataset, self.config = dataset, config
         self.name, self.objective = method, objective
         task = Task(dataset.train, dataset.encoder, dataset.yardstick, config, objective)
-        self.method, self.notices = _prepared(method, task)
+        self.method, self.notices = prepare_method(method, task)
         self._folds: list[tuple[Method, np.ndarray]] = []
         if dataset.is_cross_fitted:
             pool = dataset.train
             stratum = strata(dataset.yardstick.layout, pool.slots, pool.labels)
             fold_of = deal(stratum, pool.entities, [1 / FOLDS] * FOLDS, config.seed)
             for held_out in (fold_of == fold for fold in np.unique(fold_of)):
-                fitter, _ = _prepared(method, replace(task, train=pool[~held_out]))
+                fitter, _ = prepare_method(method, replace(task, train=pool[~held_out]))
                 self._folds.append((fitter, held_out))
 
     def for_objective(self, objective: str) -> "Runner":
@@ -107,16 +107,6 @@ class Runner:
             "bins": np.stack([np.bincount(bins, values, SCORE_BINS) for values in sums]),
             "histogram": self._tallies["test"](test.bins(edges), SCORE_BINS).astype(np.float32),
         }
-
-
-def _prepared(method: str, task: Task) -> tuple[Method, list[str]]:
-    notices: list[str] = []
-    if task.config.resample:
-        from fairopt.methods.resampling import balance_groups
-
-        train, notices = balance_groups(task)
-        task = replace(task, train=train)
-    return method_class(method)(task), notices
 
 
 class _Ranking:

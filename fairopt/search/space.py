@@ -7,17 +7,22 @@ from itertools import product
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
-from fairopt.methods.interface import Axis, Choice, Space
+from fairopt.methods.interface import Axis, Choice, Method, Space
 from fairopt.store.trials import Parameters
 
 
 class Cube:
     """Coordinates in which each axis's likely range is 0 to 1 and its effect is about even."""
 
-    def __init__(self, space: Space, ranges: Mapping[str, tuple[float, float]]) -> None:
-        self.space: Space = [_within(axis, ranges) for axis in space]
+    def __init__(self, method: Method) -> None:
+        config = method.task.config
+        self.space: Space = [_within(axis, config.ranges) for axis in method.space()]
         self.unpenalised: Parameters = {axis.name: axis.unpenalised for axis in self.space}
         self.limits = np.array([_limits(axis) for axis in self.space]).T
+        is_guided = config.sampler == "guided" and not config.ranges
+        given = [*config.first_trials, *(method.first_trials() if is_guided else [])]
+        own = [trial for trial in given if trial.keys() <= self.unpenalised.keys()]
+        self.opening = [self.unpenalised | trial for trial in [{}, *own]]
 
     def points(self, batch: Sequence[Parameters]) -> np.ndarray:
         return np.array([[_position(axis, p[axis.name]) for axis in self.space] for p in batch])
@@ -37,14 +42,9 @@ class Cube:
                 points[:, index] = (np.floor(points[:, index] * count) + 0.5) / count
         return points
 
-    def opening(self, first_trials: Sequence[Parameters]) -> list[Parameters]:
-        """The unpenalised model, then those of the user's own trials that are this method's."""
-        own = [trial for trial in first_trials if trial.keys() <= self.unpenalised.keys()]
-        return [self.unpenalised | trial for trial in [{}, *own]]
-
-    def grid(self, trials: int, first_trials: Sequence[Parameters]) -> list[Parameters]:
+    def grid(self, trials: int) -> list[Parameters]:
         """The opening trials, then the finest even grid that fits in with them."""
-        opening = self.opening(first_trials)
+        opening = self.opening
         for room in (trials, trials - len(opening)):
             planned = opening + [point for point in self._lattice(room) if point not in opening]
             if len(planned) <= trials:

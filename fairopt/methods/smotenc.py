@@ -4,7 +4,7 @@ import numpy as np
 from imblearn.over_sampling import SMOTENC
 from sklearn import config_context
 
-from fairopt.data.rows import Rows, strata
+from fairopt.data.rows import Rows, steering_groups
 from fairopt.methods.interface import Task
 
 _NEIGHBOURS = 5
@@ -16,8 +16,8 @@ _WORKING_MEGABYTES = 64
 def balance_groups(task: Task) -> tuple[Rows, list[str]]:
     """Grow each group to the largest one's size, keeping its share of each label."""
     train, layout = task.train, task.yardstick.layout
-    known = np.all([np.isin(train.slots[:, a], layout.known(a)) for a in layout.steering], axis=0)
-    groups = np.where(known, strata(layout, train.slots, np.zeros(len(train))), -1)
+    groups = steering_groups(layout, train.slots)
+    known = groups >= 0
     sizes = np.bincount(groups[known])
     random = np.random.default_rng(task.config.seed)
     parts, notices = [train], []
