@@ -121,7 +121,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    network = {"hidden": HIDDEN, "epochs": EPOCHS, "batch_size": options.batch_size}
+    network = {"base": "none", "hidden": HIDDEN, "epochs": EPOCHS, "batch_size": options.batch_size}
     network |= {"learning_rate": LEARNING_RATE, "weight_decay": WEIGHT_DECAY}
     config = configure({"data": "adult", "network": network})
     dataset = prepare(load_table(config), config)

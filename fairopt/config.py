@@ -47,6 +47,7 @@ class Settings(BaseModel):
 class NetworkConfig(Settings):
     """How networks are built and trained. What is left unset follows from the data's shape."""
 
+    base: Literal["auto", "none"] = "auto"
     hidden: Annotated[list[list[Width]], BeforeValidator(_as_layer_lists)] | None = None
     learning_rate: (
         Annotated[list[Annotated[float, Field(gt=0)]], BeforeValidator(_as_list)] | None

@@ -252,7 +252,7 @@ def test_every_gap_closes_for_any_number_of_groups(group_names, settings):
     gap = trials.costs(part="test")[:, 1]
     fairest = trials.landmarks()["fairest"]
     assert gap[fairest] < gap[0] / 2
-    assert trials.measures["test"]["accuracy"][fairest] > 0.6
+    assert trials.measures["test"]["auc"][fairest] > 0.65
     if "decision_rate" in settings:
         np.testing.assert_allclose(trials.measures["val"]["decision_rate"], 0.15, atol=0.002)
         served = trials.counts_on("test")[fairest, : len(group_names)]

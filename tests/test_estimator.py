@@ -150,6 +150,7 @@ def repeated(values):
 
 
 CANNOT_APPLY = {
+    "check_estimators_empty_data_messages": "It is refused, but not in scikit-learn's words.",
     "check_sample_weight_equivalence_on_dense_data": "Repeating rows changes the random split.",
 }
 

@@ -62,12 +62,18 @@ def loss_row_by_row(logits, train, terms, on_probability):
 )
 def test_the_loss_is_the_formula_written_out_row_by_row(settings, parameters, terms, penalty_on):
     weighted = FRAME.assign(w=np.random.default_rng(1).uniform(0.2, 3, len(FRAME)))
-    method = method_for(weighted, {"penalty_on": penalty_on}, weight="w", **settings)
+    method = method_for(
+        weighted, {"penalty_on": penalty_on, "base": "none"}, weight="w", **settings
+    )
     train = method.task.train
     logits = torch.randn(
         1, len(train), dtype=torch.float64, generator=torch.Generator().manual_seed(0)
     )
-    loss = method.stack([parameters]).double().outcome_loss(logits, method.feed[torch.arange(len(train))])
+    loss = (
+        method.stack([parameters])
+        .double()
+        .outcome_loss(logits, method.feed[torch.arange(len(train))])
+    )
     expected = loss_row_by_row(logits[0].tolist(), train, terms, penalty_on == "probability")
     assert loss.item() == pytest.approx(expected, rel=1e-10)
 

@@ -34,7 +34,9 @@ def entry_of(contestant: str, name: str, gap: str, seed: int) -> Entry:
     path = CACHE / folder / f"{name}-{gap}-{seed}.safetensors"
     if not path.exists():
         entry = CONTESTANTS[contestant](split_of(name, gap, seed))
-        write_arrays(path, {"validation": entry.validation, "test": entry.test}, {"seconds": entry.seconds})
+        write_arrays(
+            path, {"validation": entry.validation, "test": entry.test}, {"seconds": entry.seconds}
+        )
         print(f"{contestant}, {name}, {gap}, split {seed}: {entry.seconds:.1f} s", file=sys.stderr)
     arrays, about = read_arrays(path)
     return Entry(**about, **arrays)
@@ -73,7 +75,9 @@ def main() -> None:
                 entries_of(contestant, *task)
         return
     names = ["fairopt", *PEERS]
-    print(f"| task | gap | {' | '.join(names)} | ahead of the best peer |\n{'|---' * (len(names) + 3)}|")
+    print(
+        f"| task | gap | {' | '.join(names)} | ahead of the best peer |\n{'|---' * (len(names) + 3)}|"
+    )
     leads = []
     for name, gap in TASKS:
         if (box := box_of(name, gap)) is None:

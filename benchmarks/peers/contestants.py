@@ -25,6 +25,7 @@ from fairopt.data.encoding import Projection
 from fairopt.data.table import as_table
 from fairopt.measures import pareto
 from fairopt.measures.area import MOST_MODELS
+from fairopt.measures.counts import RATE_LABELS
 
 PARTS = ("validation", "test")
 
@@ -38,7 +39,9 @@ class Entry:
     test: np.ndarray
 
 
-def _entry(split: Split, seconds: float, models: list[Callable], inputs: dict | None = None) -> Entry:
+def _entry(
+    split: Split, seconds: float, models: list[Callable], inputs: dict | None = None
+) -> Entry:
     inputs = inputs or {part: split.rows(part)[0] for part in PARTS}
     return Entry(seconds, *(split.costs(p, [model(inputs[p]) for model in models]) for p in PARTS))
 
@@ -87,14 +90,24 @@ def oxonfair(split: Split) -> Entry:
 
 
 def _moment(split: Split, **options: float) -> reductions.Moment:
-    moments = {"dp": "DemographicParity", "tpr": "TruePositiveRateParity", "fpr": "FalsePositiveRateParity"}
+    moments = {
+        "dp": "DemographicParity",
+        "tpr": "TruePositiveRateParity",
+        "fpr": "FalsePositiveRateParity",
+    }
     return getattr(reductions, moments[split.rate])(**options)
 
 
 def grid_search(split: Split) -> Entry:
-    """32 points, within a limit that suits the smallest group."""
+    """32 points. With two groups their range is fitted to the smaller one, as a careful user would."""
     features, labels, groups = split.rows("train")
-    limit = min(1.0, 3 * np.bincount(groups).min() / len(groups))
+    limit = 1.0
+    if groups.max() == 1:
+        counted = np.array(RATE_LABELS[split.rate])[labels]
+        shares = np.bincount(groups, counted) / len(groups)
+        # Fairlearn's multiplier acts on the first row's group, scaled by the other's share.
+        reach = (1.5 if split.rate == "dp" else 3.0) * shares.min()
+        limit = reach / (1 - shares[groups[0]] / shares.sum())
     search = reductions.GridSearch(split.lightgbm(), _moment(split), grid_size=32, grid_limit=limit)
     seconds, _ = timed(lambda: search.fit(features, labels, sensitive_features=groups))
     return _entry(split, seconds, [model.predict for model in search.predictors_])
@@ -133,7 +146,13 @@ def fairret(split: Split) -> Entry:
     def train(strength: float) -> Callable:
         torch.manual_seed(split.seed)
         nn = torch.nn
-        network = nn.Sequential(nn.Linear(projection.width, 32), nn.ReLU(), nn.Linear(32, 16), nn.ReLU(), nn.Linear(16, 1))
+        network = nn.Sequential(
+            nn.Linear(projection.width, 32),
+            nn.ReLU(),
+            nn.Linear(32, 16),
+            nn.ReLU(),
+            nn.Linear(16, 1),
+        )
         optimizer = torch.optim.AdamW(network.parameters(), 0.005, weight_decay=0.1)
         batches = [b for _ in range(8) for b in torch.randperm(len(labels)).split(1024)[:-1]]
         decay = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(batches))

@@ -38,7 +38,11 @@ def _people(name: str, seed: int) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
         target, positive = built_in.settings["target"], built_in.settings["positive"]
         column = {"adult-sex": "sex", "bank": "age"}.get(name, "race")
         values = frame[column]
-        is_first = values.between(25, 60) if name == "bank" else values.isin(["Male", "White", "Caucasian"])
+        is_first = (
+            values.between(25, 60)
+            if name == "bank"
+            else values.isin(["Male", "White", "Caucasian"])
+        )
         groups = ~is_first
     return frame.drop(columns=[column, target]), frame[target] == positive, groups
 
@@ -81,11 +85,17 @@ class Split:
         return self.matrix[chosen], self.labels[chosen], self.groups[chosen]
 
     def lightgbm(self) -> LGBMClassifier:
-        small = {"num_leaves": 8, "n_estimators": 60} if (self.parts == "train").sum() < 10_000 else {}
+        small = (
+            {"num_leaves": 8, "n_estimators": 60} if (self.parts == "train").sum() < 10_000 else {}
+        )
         categories = np.flatnonzero(self.is_category).tolist()
         threads = int(os.environ.get("OMP_NUM_THREADS", 0)) or None
         return LGBMClassifier(
-            verbose=-1, random_state=self.seed, categorical_column=categories, n_jobs=threads, **small
+            verbose=-1,
+            random_state=self.seed,
+            categorical_column=categories,
+            n_jobs=threads,
+            **small,
         )
 
     def costs(self, part: str, decisions: list[np.ndarray]) -> np.ndarray:
@@ -101,7 +111,9 @@ def split_of(name: str, gap: str, seed: int) -> Split:
     features, labels, groups = _people(name, seed)
     labels, groups = labels.to_numpy().astype(int), pd.factorize(groups, sort=True)[0]
     strata = 2 * groups + labels
-    rest, test = train_test_split(np.arange(len(labels)), test_size=0.2, stratify=strata, random_state=seed)
+    rest, test = train_test_split(
+        np.arange(len(labels)), test_size=0.2, stratify=strata, random_state=seed
+    )
     _, validation = train_test_split(rest, test_size=0.25, stratify=strata[rest], random_state=seed)
     parts = np.full(len(labels), "train", dtype=object)
     parts[validation], parts[test] = "validation", "test"

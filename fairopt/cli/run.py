@@ -57,11 +57,15 @@ def run(
         float | None,
         option("--decision-rate", "R", "The fixed share that gets the positive label."),
     ] = None,
-    methods: Annotated[Texts, option("--method", "METHOD", "mlp (default), another of docs/methods.md, or all.")] = None,
+    methods: Annotated[
+        Texts, option("--method", "METHOD", "mlp (default), another of docs/methods.md, or all.")
+    ] = None,
     resample: Annotated[
         Text, option("--resample", "STEP", "smotenc or preferential, before the method.")
     ] = None,
-    penalise: Annotated[bool, switch("--penalise", "Add the MLP's penalties to another neural method.")] = False,
+    penalise: Annotated[
+        bool, switch("--penalise", "Add the MLP's penalties to another neural method.")
+    ] = False,
     sampler: Annotated[
         Text, option("--sampler", "NAME", "guided (default), grid, tpe, nsga2 or random.")
     ] = None,

@@ -105,8 +105,9 @@ def _evident_positive(levels: Levels, target: str, favourable: Value | None) -> 
     if len(keys) == 2 and favourable is not None:
         return favourable
     raise InputError(
-        f"Column {target!r} holds {counted(len(values), 'value')}: {_values(levels)}. Say which "
-        "one counts as yes with --positive VALUE or, for numbers, a range: --positive 10..20"
+        f"Column {target!r} holds {counted(len(values), 'value')}: {_values(levels)}. "
+        "Only binary classification is supported. Say which value counts as yes with --positive "
+        "VALUE or, for a continuous target, which range: --positive 10..20"
     )
 
 

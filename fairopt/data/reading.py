@@ -23,6 +23,7 @@ from fairopt.data.table import Table, as_table
 from fairopt.errors import InputError, listing, unknown
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, CalamineError)
 
 
@@ -118,7 +119,9 @@ def _cell_text(cell: object) -> str:
 
 
 def _read_text(data: bytes, wanted: Collection[str]) -> Table:
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
+    # Nearly any bytes are valid Windows-1252, so it must not win over valid Unicode.
+    decoded = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if decoded is None:
         raise InputError("This is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV.")
     utf8 = decoded.output()

@@ -59,12 +59,12 @@ def as_table(rows: Any) -> Table:
 
 
 def _as_frame(rows: Any) -> pd.DataFrame:
+    if hasattr(rows, "toarray"):
+        raise InputError("Sparse input is not supported. Pass the columns before encoding.")
     if isinstance(rows, dict) or (isinstance(rows, list) and rows and isinstance(rows[0], dict)):
         return pd.DataFrame(rows)
     if hasattr(rows, "to_pandas"):
         return rows.to_pandas()
-    if hasattr(rows, "toarray"):
-        raise InputError("Sparse input is not supported. Pass the columns before encoding.")
     array = np.asarray(rows, dtype=object if isinstance(rows, list) else None)
     if array.ndim != 2:
         raise InputError(

@@ -37,6 +37,11 @@ class Layout:
     def size(self) -> int:
         return self.starts[-1]
 
+    @property
+    def steering_size(self) -> int:
+        """The attributes that steer come first, and own this many slots."""
+        return self.starts[len(self.steering)]
+
     @cached_property
     def steering(self) -> list[int]:
         return [index for index, attribute in enumerate(self.attributes) if attribute.steers]

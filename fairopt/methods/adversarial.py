@@ -11,7 +11,7 @@ from fairopt.methods.interface import Axis, Space
 from fairopt.methods.layers import StackedMLP
 from fairopt.methods.neural import NeuralMethod, values_of
 from fairopt.methods.stack import Stack, Training
-from fairopt.model.scorer import Layer
+from fairopt.model.layers import Layer
 from fairopt.store.trials import Parameters
 
 _HIDDEN, _CODE = 16, 8
@@ -20,7 +20,9 @@ _ADVERSARY_STRIDE = 3.0
 
 
 class CensoredStack(Stack):
-    def __init__(self, training: Training, comparisons: Comparisons, batch: Sequence[Parameters]) -> None:
+    def __init__(
+        self, training: Training, comparisons: Comparisons, batch: Sequence[Parameters]
+    ) -> None:
         super().__init__(training)
         self.comparisons, self.strength = comparisons, values_of("adversary_weight", batch)
         members, random = len(batch), training.random
@@ -43,7 +45,10 @@ class CensoredStack(Stack):
     def parameter_groups(self) -> list[dict[str, object]]:
         served = nn.ModuleList([self.encoder, self.classifier])
         faster = _ADVERSARY_STRIDE * self.training_plan.learning_rate
-        return [{"params": served.parameters()}, {"params": self.adversary.parameters(), "lr": faster}]
+        return [
+            {"params": served.parameters()},
+            {"params": self.adversary.parameters(), "lr": faster},
+        ]
 
     @torch.no_grad()
     def export(self, member: int) -> list[Layer]:

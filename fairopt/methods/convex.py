@@ -15,7 +15,8 @@ from scipy.special import expit
 
 from fairopt.data.encoding import Projection
 from fairopt.methods.interface import Task
-from fairopt.model.scorer import Layer, Scorer
+from fairopt.model.layers import Layer
+from fairopt.model.scorer import Scorer
 
 _ITERATIONS, _RESTARTS, _TOLERANCE = 12, 60, 1e-8
 
@@ -84,7 +85,9 @@ class Problem:
         gradient = self.ridge * weights - self.design.sums(self.shares * self._signs * slopes)
         return value + self.ridge @ weights**2 / 2, gradient
 
-    def solve(self, start: np.ndarray, bounded: np.ndarray | None = None, bound: float = 0.0) -> np.ndarray:
+    def solve(
+        self, start: np.ndarray, bounded: np.ndarray | None = None, bound: float = 0.0
+    ) -> np.ndarray:
         """Minimise subject to |`bounded` @ weights| ≤ `bound`; its rows must be independent."""
         bounded = np.empty((0, len(start))) if bounded is None else bounded
         weights, best = start, np.inf
@@ -96,9 +99,13 @@ class Problem:
         return weights
 
     def _excess(self, weights: np.ndarray) -> np.ndarray:
-        return (self._loss.target - self._signs * self.design.margins(weights)) / self._loss.softness
+        return (
+            self._loss.target - self._signs * self.design.margins(weights)
+        ) / self._loss.softness
 
-    def _descend(self, start: np.ndarray, bounded: np.ndarray, bound: float) -> tuple[np.ndarray, float, bool]:
+    def _descend(
+        self, start: np.ndarray, bounded: np.ndarray, bound: float
+    ) -> tuple[np.ndarray, float, bool]:
         slopes = expit(self._excess(start).clip(-40, 40))
         curvature = self.shares * slopes * (1 - slopes) / self._loss.softness
         root = linalg.cholesky(self.design.gram(curvature) + np.diag(self.ridge + 1e-6))

@@ -20,7 +20,9 @@ _LOSS_TOLERANCE = 2e-5
 class Path:
     """Solutions by bound. Each new one starts between its two solved neighbours."""
 
-    def __init__(self, problem: Problem, covariances: np.ndarray, known: dict[float, np.ndarray]) -> None:
+    def __init__(
+        self, problem: Problem, covariances: np.ndarray, known: dict[float, np.ndarray]
+    ) -> None:
         self._problem, self._covariances, self._known = problem, covariances, dict(known)
         self._losses = {bound: problem.objective(weights)[0] for bound, weights in known.items()}
 

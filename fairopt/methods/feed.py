@@ -1,8 +1,9 @@
 """Training rows as tensors, and the minibatches that every member of a stack sees."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
@@ -12,19 +13,33 @@ from fairopt.data.encoding import Projection
 from fairopt.methods.interface import Task
 
 _MOST_CACHED_INPUTS = 1 << 28
-_MOST_ROW_VISITS = 1_500_000
-_FEWEST_STEPS = 100
 _PIECE_ROWS = 8192
 
 
 @dataclass(frozen=True)
 class Batch:
-    """`membership` is (rows, cells), where cell 2·slot + label holds a group's rows of a label."""
+    """`membership` is (rows, cells), where cell 2·slot + label holds a group's rows of a label.
+
+    `chances` and `expected_membership` are the labels and membership to train on: a teacher's,
+    or else the observed ones. `hints` is the base score, with no columns if there is none.
+    """
 
     inputs: Tensor
     labels: Tensor
     weights: Tensor
     membership: Tensor
+    hints: Tensor
+    chances: Tensor
+    expected_membership: Tensor
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a teacher says of each of a feed's rows."""
+
+    hints: np.ndarray
+    chances: np.ndarray
+    membership: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -46,49 +61,68 @@ class Schedule:
             order = torch.randperm(self.rows, generator=random)
             yield from order.split(self.batch_size)[: min(per_epoch, self.steps - done)]
 
+    def as_stated(self, batch_size: int | None, epochs: int | None) -> Self:
+        size = min(batch_size or self.batch_size, self.rows)
+        steps = epochs * (self.rows // size) if epochs else self.steps * self.batch_size // size
+        return replace(self, batch_size=size, steps=max(steps, 1))
 
-def schedule_for(task: Task, epochs: int, smallest_batch: int) -> Schedule:
-    """Follow the configuration or else the table's size; a huge table needs fewer passes, a tiny one more."""
-    rows, network = len(task.train), task.config.network
-    usual = int(np.clip(2 ** np.round(np.log2(rows / 50)), smallest_batch, 1024))
-    batch_size = min(network.batch_size or usual, rows)
-    steps = (network.epochs or epochs) * (rows // batch_size)
-    if network.epochs is None:
-        steps = int(np.clip(steps, _FEWEST_STEPS, _MOST_ROW_VISITS // batch_size))
-    return Schedule(rows, batch_size, steps, task.config.seed)
+
+def schedule_for(
+    rows: int,
+    seed: int,
+    epochs: int,
+    smallest_batch: int,
+    fewest_steps: int = 100,
+    most_steps: int = 1500,
+) -> Schedule:
+    """Batches grow with the table. A huge one needs fewer passes, and a tiny one more."""
+    batch_size = min(int(np.clip(2 ** np.round(np.log2(rows / 50)), smallest_batch, 1024)), rows)
+    steps = int(np.clip(epochs * (rows // batch_size), fewest_steps, most_steps))
+    return Schedule(rows, batch_size, steps, seed)
 
 
 class Feed:
     """Turns row numbers into batches. Inputs that would fill memory are encoded as needed."""
 
-    def __init__(self, task: Task, projection: Projection) -> None:
-        self._task, self._encode, self.width = task, projection, projection.width
-        self.slots = task.yardstick.layout.size
+    def __init__(self, task: Task, projection: Projection, most_rows: int | None = None) -> None:
+        self.rows = task.train.at_most(most_rows or len(task.train))
+        self._encode, self.width = projection, projection.width
+        self._steering, self.slots = (
+            task.yardstick.layout.steering,
+            task.yardstick.layout.steering_size,
+        )
         self.compute_dtype = _compute_dtype(task.config.network.precision)
         self.dtype = torch.promote_types(self.compute_dtype, torch.float32)
+        self._lesson: list[Tensor] = []
+
+    def teach(self, lesson: Lesson) -> None:
+        parts = (lesson.hints, lesson.chances, lesson.membership)
+        self._lesson = [torch.tensor(part, dtype=self.dtype) for part in parts]
 
     def __getitem__(self, rows: Tensor) -> Batch:
         labels, weights, cells = (values.index_select(0, rows) for values in self._targets)
-        membership = weights.new_zeros(len(rows), 2 * self.slots)
+        membership = weights.new_zeros(len(rows), 2 * self.slots).scatter_(1, cells, 1.0)
         if self._inputs is None:
-            inputs = self._encoded(self._task.train.codes[rows.cpu().numpy()])
+            inputs = self._encoded(self.rows.codes[rows.cpu().numpy()])
         else:
             inputs = self._inputs.index_select(0, rows)
-        return Batch(inputs, labels, weights, membership.scatter_(1, cells, 1.0))
+        taught = [values.index_select(0, rows) for values in self._lesson]
+        return Batch(
+            inputs, labels, weights, membership, *taught or (membership[:, :0], labels, membership)
+        )
 
     @cached_property
     def _targets(self) -> tuple[Tensor, Tensor, Tensor]:
-        train = self._task.train
-        steering = train.slots[:, self._task.yardstick.layout.steering].astype(np.int64)
+        rows = self.rows
         return (
-            torch.tensor(train.labels, dtype=self.dtype),
-            torch.tensor(train.weights, dtype=self.dtype),
-            torch.tensor(2 * steering + train.labels[:, None]),
+            torch.tensor(rows.labels, dtype=self.dtype),
+            torch.tensor(rows.weights, dtype=self.dtype),
+            torch.tensor(2 * rows.slots[:, self._steering].astype(np.int64) + rows.labels[:, None]),
         )
 
     @cached_property
     def _inputs(self) -> Tensor | None:
-        codes = self._task.train.codes
+        codes = self.rows.codes
         if len(codes) * self.width > _MOST_CACHED_INPUTS:
             return None
         inputs = torch.empty(len(codes), self.width, dtype=self.compute_dtype)

@@ -53,6 +53,7 @@ class Task:
     yardstick: Yardstick
     config: StudyConfig
     objective: str
+    validation: Rows | None = None  # For choices such as when to stop; None when cross-fitting.
 
     @property
     def class_weights(self) -> np.ndarray:

@@ -12,8 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fairopt.data.encoding import Projection
 from fairopt.methods.feed import Batch
-from fairopt.model.scorer import Layer
+from fairopt.model.layers import Layer
 
 
 class StackedLinear(nn.Module):
@@ -57,6 +58,11 @@ class StackedMLP(nn.Module):
     def export(self, member: int, last_activation: str = "identity") -> list[Layer]:
         hidden = [layer.export(member, "relu") for layer in self.layers[:-1]]
         return [*hidden, self.layers[-1].export(member, last_activation)]
+
+
+def on_basis(layers: list[Layer], projection: Projection) -> list[Layer]:
+    """Make layers that were trained on a projection read the basis instead."""
+    return [replace(layers[0], weight=projection.fold(layers[0].weight)), *layers[1:]]
 
 
 def project(weight: Tensor, inputs: Tensor) -> Tensor:

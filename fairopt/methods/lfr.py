@@ -15,7 +15,7 @@ from fairopt.methods.interface import Axis, Choice, Space
 from fairopt.methods.layers import as_array, project, squared_error
 from fairopt.methods.neural import NeuralMethod, values_of
 from fairopt.methods.stack import Stack, Training
-from fairopt.model.scorer import Layer
+from fairopt.model.layers import Layer
 from fairopt.store.trials import Parameters
 
 # A prototype's log-odds have further to travel than a weight has.
@@ -23,7 +23,9 @@ _STRIDE = 4.0
 
 
 class PrototypeStack(Stack):
-    def __init__(self, training: Training, comparisons: Comparisons, batch: Sequence[Parameters]) -> None:
+    def __init__(
+        self, training: Training, comparisons: Comparisons, batch: Sequence[Parameters]
+    ) -> None:
         super().__init__(training)
         self.comparisons = comparisons
         self.a_x, self.a_y, self.a_z = (values_of(name, batch) for name in ("a_x", "a_y", "a_z"))

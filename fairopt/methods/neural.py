@@ -2,18 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
 
 from fairopt.data.encoding import Projection
 from fairopt.methods.feed import Feed, schedule_for
-from fairopt.methods.interface import Choice, Method, Space, Task
+from fairopt.methods.interface import Axis, Choice, Method, Space, Task
+from fairopt.methods.layers import on_basis
 from fairopt.methods.penalty import PenalisedLoss
 from fairopt.methods.stack import Stack, Training
-from fairopt.methods.terms import penalty_axes, penalty_terms
-from fairopt.model.scorer import Layer, Scorer
+from fairopt.methods.terms import Term, penalty_terms
+from fairopt.model.scorer import Scorer
 from fairopt.store.trials import Parameters
 
 
@@ -24,8 +25,11 @@ class NeuralMethod(Method):
     epochs = 6
     learning_rate = 0.02
     weight_decay = 0.01
+    betas = (0.9, 0.999)
     # A term that compares group averages needs enough rows of each group in every batch.
     smallest_batch = 256
+    most_rows: int | None = None
+    most_steps = 1500
     is_always_penalised = False
 
     def __init__(self, task: Task) -> None:
@@ -34,8 +38,10 @@ class NeuralMethod(Method):
         self.terms = penalty_terms(task)
         self.penalised = self.terms if self.is_always_penalised or task.config.penalise else []
         self.learning_rates = network.learning_rate or [self.learning_rate]
-        self.projection = Projection(task.encoder, task.train.codes, network.encoding or self.encoding)
-        self.feed = Feed(task, self.projection)
+        self.projection = Projection(
+            task.encoder, task.train.codes, network.encoding or self.encoding
+        )
+        self.feed = Feed(task, self.projection, self.most_rows)
 
     @abstractmethod
     def own_space(self) -> Space: ...
@@ -44,13 +50,24 @@ class NeuralMethod(Method):
     def stack(self, batch: Sequence[Parameters]) -> Stack:
         """The untrained stack for parameter sets that agree in every `Choice`."""
 
+    def axis_of(self, term: Term) -> Axis:
+        return term.axis()
+
+    @cached_property
+    def _penalty_axes(self) -> list[Axis]:
+        return list({term.parameter: self.axis_of(term) for term in self.penalised}.values())
+
     def space(self) -> Space:
-        axes = [*penalty_axes(self.penalised), *self.own_space(), Choice("learning_rate", self.learning_rates)]
+        axes = [
+            *self._penalty_axes,
+            *self.own_space(),
+            Choice("learning_rate", self.learning_rates),
+        ]
         return [axis for axis in axes if not isinstance(axis, Choice) or len(axis.options) > 1]
 
     def fit(self, batch: Sequence[Parameters]) -> list[Scorer]:
-        choices = [axis.name for axis in self.space() if isinstance(axis, Choice)]
-        recipes: list[Hashable] = [tuple(one[name] for name in choices) for one in batch]
+        choices = ["learning_rate", *(a.name for a in self.own_space() if isinstance(a, Choice))]
+        recipes: list[Hashable] = [tuple(one.get(name) for name in choices) for one in batch]
         scorers = {}
         for recipe in dict.fromkeys(recipes):
             members = [position for position, other in enumerate(recipes) if other == recipe]
@@ -63,8 +80,12 @@ class NeuralMethod(Method):
         return Scorer(on_basis(stack.export(member), self.projection))
 
     def training(self, batch: Sequence[Parameters]) -> Training:
-        schedule = schedule_for(self.task, self.epochs, self.smallest_batch)
-        stated_decay = self.task.config.network.weight_decay
+        network, stated_decay = self.task.config.network, self.task.config.network.weight_decay
+        rows, seed = len(self.feed.rows), self.task.config.seed
+        schedule = schedule_for(
+            rows, seed, self.epochs, self.smallest_batch, most_steps=self.most_steps
+        )
+        schedule = schedule.as_stated(network.batch_size, network.epochs)
         return Training(
             self.feed,
             schedule,
@@ -72,12 +93,8 @@ class NeuralMethod(Method):
             batch[0].get("learning_rate", self.learning_rates[0]),
             self.weight_decay if stated_decay is None else stated_decay,
             torch.Generator().manual_seed(self.task.config.seed),
+            self.betas,
         )
-
-
-def on_basis(layers: list[Layer], projection: Projection) -> list[Layer]:
-    """Make layers that were trained on a projection read the basis instead."""
-    return [replace(layers[0], weight=projection.fold(layers[0].weight)), *layers[1:]]
 
 
 def values_of(name: str, batch: Sequence[Parameters]) -> torch.nn.Buffer:

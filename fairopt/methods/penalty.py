@@ -15,12 +15,12 @@ from torch.nn.functional import softplus
 from fairopt.measures.counts import RATE_LABELS
 from fairopt.methods.feed import Batch
 from fairopt.methods.interface import Task
-from fairopt.methods.terms import Term
+from fairopt.methods.terms import MOST_SHARES, Term
 from fairopt.store.trials import Parameters
 
-_MEMORY = 0.9  # The share of the running rates and thresholds that each step keeps.
-_ASCENT = 200.0  # A multiplier's total travel in training, in group shares for each unit of excess.
-_MOST_SHARES = 60.0
+_MEMORY = 0.8  # The share of the running rates and thresholds that each step keeps.
+# A multiplier's travel over training for each unit of excess gap, from zero and from a good start.
+_ASCENT, _FINE_ASCENT = 200.0, 20.0
 
 
 class PenalisedLoss(nn.Module):
@@ -35,7 +35,7 @@ class PenalisedLoss(nn.Module):
         self.class_weights = task.class_weights.tolist()
         self.decision_rate = task.config.decision_rate
         self.on_probability = task.config.network.penalty_on == "probability"
-        pushes = np.zeros((2, len(batch), task.yardstick.layout.size, 2))
+        pushes = np.zeros((2, len(batch), task.yardstick.layout.steering_size, 2))
         self.ascents = nn.ModuleList()
         for term in terms:
             values = np.array([parameters[term.parameter] for parameters in batch])
@@ -60,13 +60,20 @@ class PenalisedLoss(nn.Module):
         penalised = margins.sigmoid() if self.on_probability else margins
         return self.cross_entropy(logits, batch) + _two_sided(penalised, down, up)
 
+    def start_from(self, multipliers: Sequence[np.ndarray]) -> None:
+        """Give each term with a target its multipliers, which training then only adjusts."""
+        for ascent, values in zip(self.ascents.children(), multipliers, strict=True):
+            assert isinstance(ascent, DualAscent)
+            ascent.multipliers.copy_(torch.tensor(values))
+            ascent.step *= _FINE_ASCENT / _ASCENT
+
     def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
         return _two_sided(logits, *self._label_weights(batch))
 
     def _label_weights(self, batch: Batch) -> tuple[Tensor, Tensor]:
         share = batch.weights / len(batch.weights)
         no, yes = self.class_weights
-        return no * (1 - batch.labels) * share, yes * batch.labels * share
+        return no * (1 - batch.chances) * share, yes * batch.chances * share
 
     def _fixed_pushes(self, term: Term, weights: np.ndarray) -> np.ndarray:
         """(down and up, members, slots, labels); a positive λ pushes the first group down."""
@@ -87,7 +94,7 @@ class PenalisedLoss(nn.Module):
         for ascent in self.ascents:
             pushes = ascent(logits > self.threshold, batch)
             down, up = down + pushes.relu(), up + (-pushes).relu()
-        return down @ batch.membership.T, up @ batch.membership.T
+        return down @ batch.expected_membership.T, up @ batch.expected_membership.T
 
 
 class DualAscent(nn.Module):
@@ -104,19 +111,15 @@ class DualAscent(nn.Module):
     def __init__(self, term: Term, targets: np.ndarray, steps: int, favourable: int) -> None:
         super().__init__()
         self.step = _ASCENT / steps / math.sqrt(max(len(slots) for slots in term.compared))
+        self.steps, self.taken = steps, 0
         self.ratio_of = favourable if term.is_ratio else None
-        slots = len(term.shares)
-        pair_shares = np.zeros((slots, slots))
-        for compared in term.compared:
-            inverse = 1 / term.shares[compared]
-            pair_shares[np.ix_(compared, compared)] = 1 / (inverse[:, None] + inverse)
-        used = np.concatenate(term.compared)
+        used = term.slots
         to_slots = term.cells_of(used)
         for name, values in {
             "targets": targets[:, None, None],
             "to_slots": to_slots,
             "to_cells": (to_slots / term.shares[used]).T,
-            "pair_shares": pair_shares[np.ix_(used, used)],
+            "pair_shares": term.pair_shares,
             "multipliers": np.zeros((len(targets), len(used), len(used))),
             "selected": np.zeros((len(targets), len(used))),
             "seen": np.zeros(len(used)),
@@ -135,7 +138,9 @@ class DualAscent(nn.Module):
         allowed = self.targets
         if self.ratio_of is not None:
             allowed = allowed * (higher if self.ratio_of else 1 - lower)
-        self.multipliers.add_(self.step * (higher - lower - allowed)).clamp_(0, _MOST_SHARES)
+        self.taken += 1
+        step = 2 * self.step * (1 - self.taken / self.steps)  # Settles as the learning rate does.
+        self.multipliers.add_(step * (higher - lower - allowed)).clamp_(0, MOST_SHARES)
         weighted = self.multipliers * self.pair_shares
         return (weighted.sum(2) - weighted.sum(1)) @ self.to_cells
 

@@ -13,12 +13,14 @@ from fairopt.methods.interface import Axis, Space
 from fairopt.methods.layers import StackedMLP
 from fairopt.methods.neural import NeuralMethod, values_of
 from fairopt.methods.stack import Stack, Training
-from fairopt.model.scorer import Layer
+from fairopt.model.layers import Layer
 from fairopt.store.trials import Parameters
 
 
 class PrejudiceStack(Stack):
-    def __init__(self, training: Training, comparisons: Comparisons, batch: Sequence[Parameters]) -> None:
+    def __init__(
+        self, training: Training, comparisons: Comparisons, batch: Sequence[Parameters]
+    ) -> None:
         super().__init__(training)
         self.comparisons, self.eta = comparisons, values_of("eta", batch)
         self.network = StackedMLP(len(batch), [training.feed.width, 1], training.random)

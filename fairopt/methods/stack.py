@@ -17,7 +17,7 @@ from torch import Tensor
 
 from fairopt.methods.feed import Batch, Feed, Schedule
 from fairopt.methods.penalty import PenalisedLoss
-from fairopt.model.scorer import Layer
+from fairopt.model.layers import Layer
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Training:
     learning_rate: float
     weight_decay: float
     random: torch.Generator
+    betas: tuple[float, float] = (0.9, 0.999)
 
 
 class Stack(pl.LightningModule):
@@ -56,7 +57,11 @@ class Stack(pl.LightningModule):
     def configure_optimizers(self) -> Any:
         plan = self.training_plan
         optimizer = torch.optim.AdamW(
-            self.parameter_groups(), plan.learning_rate, weight_decay=plan.weight_decay, fused=True
+            self.parameter_groups(),
+            plan.learning_rate,
+            plan.betas,
+            weight_decay=plan.weight_decay,
+            fused=True,
         )
         steps = len(plan.schedule)
         decay = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / steps)

@@ -17,7 +17,7 @@ from fairopt.methods.interface import Axis, Space
 from fairopt.methods.layers import StackedMLP, squared_error
 from fairopt.methods.neural import NeuralMethod, values_of
 from fairopt.methods.stack import Stack, Training
-from fairopt.model.scorer import Layer
+from fairopt.model.layers import Layer
 from fairopt.store.trials import Parameters
 
 _HIDDEN, _CODE, _INNER_CODE, _FREQUENCIES = 16, 4, 2, 8
@@ -26,7 +26,9 @@ _BOUND_WEIGHT = 0.01
 
 
 class AutoencoderStack(Stack):
-    def __init__(self, training: Training, comparisons: Comparisons, batch: Sequence[Parameters]) -> None:
+    def __init__(
+        self, training: Training, comparisons: Comparisons, batch: Sequence[Parameters]
+    ) -> None:
         super().__init__(training)
         self.comparisons, self.strength = comparisons, values_of("mmd_weight", batch)
         members, random, width = len(batch), training.random, training.feed.width
@@ -36,7 +38,9 @@ class AutoencoderStack(Stack):
         self.inner_decoder = StackedMLP(members, [_INNER_CODE + 1, 2 * _CODE], random)
         self.decoder = StackedMLP(members, [_CODE + training.feed.slots, _HIDDEN, width], random)
         # Random Fourier features of a Gaussian kernel estimate the MMD in linear time.
-        self.frequencies = nn.Buffer(torch.randn(_FREQUENCIES, _CODE, generator=random) / math.sqrt(_CODE))
+        self.frequencies = nn.Buffer(
+            torch.randn(_FREQUENCIES, _CODE, generator=random) / math.sqrt(_CODE)
+        )
 
     def losses(self, batch: Batch) -> Tensor:
         mean, log_variance = _gaussian(self.encoder(batch.inputs).to(batch.weights.dtype))
@@ -98,7 +102,9 @@ def _joined(own: Tensor, shared: Tensor) -> Tensor:
     return torch.cat([own, shared.expand(len(own), -1, -1)], dim=1)
 
 
-def _divergence(mean: Tensor, log_variance: Tensor, other_mean: Tensor, other_log: Tensor) -> Tensor:
+def _divergence(
+    mean: Tensor, log_variance: Tensor, other_mean: Tensor, other_log: Tensor
+) -> Tensor:
     """The KL divergence of one diagonal Gaussian from another, for each member and row."""
     scaled = (log_variance.exp() + (mean - other_mean).square()) / other_log.exp()
     return (scaled + other_log - log_variance - 1).sum(1) / 2

@@ -1,48 +1,19 @@
-"""What every method returns: layers of plain arrays that map the basis to one margin."""
+"""What every method returns: plain arrays that map a row's codes to one margin."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from fairopt.data.encoding import Encoder
 from fairopt.files import Arrays, Json
+from fairopt.model.base import Base, hints_of
+from fairopt.model.layers import Layer, pack_layers, run_layers, unpack_layers
 
-_CHUNK_ROWS = 4096  # Keeps a layer's activations in the processor's cache.
-
-
-def _softmax(values: np.ndarray) -> np.ndarray:
-    shifted = np.exp(values - values.max(axis=1, keepdims=True))
-    return shifted / shifted.sum(axis=1, keepdims=True)
-
-
-ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "identity": lambda values: values,
-    "relu": lambda values: np.maximum(values, 0, out=values),
-    "softmax": _softmax,
-    "tanh": np.tanh,
-}
-
-
-@dataclass(frozen=True)
-class Layer:
-    """`weight` is (inputs, outputs), in float32."""
-
-    weight: np.ndarray
-    bias: np.ndarray
-    activation: str = "identity"
-
-    def __post_init__(self) -> None:
-        for name in ("weight", "bias"):
-            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), np.float32))
-
-    def __call__(self, inputs: Any) -> np.ndarray:
-        outputs = inputs @ self.weight
-        outputs += self.bias
-        return ACTIVATIONS[self.activation](outputs)
+_CHUNK_ROWS = 8192  # Keeps a layer's activations in the processor's cache.
 
 
 class Inputs:
@@ -50,42 +21,64 @@ class Inputs:
 
     def __init__(self, encoder: Encoder, codes: np.ndarray, dtype: type = np.float64) -> None:
         self.encoder, self.codes, self.dtype = encoder, codes, dtype
+        self._hints: dict[Base, np.ndarray] = {}
 
     @cached_property
     def basis(self) -> sparse.csr_array:
         return self.encoder.basis(self.codes, self.dtype)
 
+    def hints(self, base: Base) -> np.ndarray:
+        if base not in self._hints:
+            self._hints[base] = hints_of(base(self.codes, self.basis)).astype(self.dtype)
+        return self._hints[base]
+
+
+@dataclass(frozen=True)
+class Correction:
+    """How a network that corrects a base score reads it: in its first layer, and at its output."""
+
+    base: Base
+    into_first: np.ndarray
+    into_output: np.ndarray
+
 
 @dataclass(frozen=True)
 class Scorer:
-    """The decision is yes where the margin is above zero."""
+    """The decision is yes where the margin is above zero. The first layer reads the basis."""
 
     layers: list[Layer]
+    correction: Correction | None = None
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
-        values: Any = inputs.basis
-        for layer in self.layers:
-            values = layer(values)
-        return values[:, 0]
+        if self.correction is None:
+            return run_layers(self.layers, inputs.basis)
+        hints = inputs.hints(self.correction.base)
+        first = self.layers[0](inputs.basis, hints @ self.correction.into_first)
+        return run_layers(self.layers[1:], first) + hints @ self.correction.into_output
+
+    @property
+    def base(self) -> Base | None:
+        return self.correction.base if self.correction else None
 
     def with_threshold(self, threshold: float) -> Self:
         last = replace(self.layers[-1], bias=self.layers[-1].bias - threshold)
         return replace(self, layers=[*self.layers[:-1], last])
 
     def pack(self) -> tuple[Arrays, Json]:
-        arrays: Arrays = {}
-        for index, layer in enumerate(self.layers):
-            arrays |= {f"{index}.weight": layer.weight, f"{index}.bias": layer.bias}
-        return arrays, {"activations": [layer.activation for layer in self.layers]}
+        """The scorer without its base, which many share, but with the base's key."""
+        arrays, activations = pack_layers(self.layers)
+        if self.correction is None:
+            return arrays, {"activations": activations, "base": None}
+        arrays["into_first"], arrays["into_output"] = (
+            self.correction.into_first,
+            self.correction.into_output,
+        )
+        return arrays, {"activations": activations, "base": self.correction.base.key}
 
     @classmethod
-    def unpack(cls, arrays: Arrays, about: Json) -> Self:
-        return cls(
-            [
-                Layer(arrays[f"{index}.weight"], arrays[f"{index}.bias"], activation)
-                for index, activation in enumerate(about["activations"])
-            ]
-        )
+    def unpack(cls, arrays: Arrays, about: Json, base: Base | None) -> Self:
+        correction = base and Correction(base, arrays["into_first"], arrays["into_output"])
+        return cls(unpack_layers(arrays, about["activations"]), correction)
 
 
 def in_chunks(encoder: Encoder, codes: np.ndarray, dtype: type = np.float64) -> list[Inputs]:

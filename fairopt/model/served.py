@@ -16,6 +16,7 @@ from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
 from fairopt.data.table import as_table
 from fairopt.errors import InputError
+from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
 from fairopt.model.explain import shap_values
 from fairopt.model.scorer import Scorer, score_codes
@@ -94,6 +95,8 @@ class FairModel:
         }
         with files.replacing(folder.resolve()) as draft:
             files.write_arrays(draft / "weights.safetensors", arrays, scorer)
+            if self.scorer.base:
+                files.write_arrays(draft / "base.safetensors", *self.scorer.base.packed)
             files.write_json(draft / "model.json", content)
 
     def _codes(self, X: Any) -> np.ndarray:
@@ -125,7 +128,13 @@ def load_model(path: str | os.PathLike[str]) -> FairModel:
         raise InputError(f"{path} is not a model folder: it has no model.json.")
     content = files.read_json(description)
     files.check_format(description, content, MODEL_FORMAT)
-    scorer = Scorer.unpack(*files.read_arrays(Path(path) / "weights.safetensors"))
+    weights, about = files.read_arrays(Path(path) / "weights.safetensors")
+    base = (
+        Base.unpack(*files.read_arrays(Path(path) / "base.safetensors")) if about["base"] else None
+    )
+    if base and base.key != about["base"]:
+        raise files.damaged(Path(path) / "base.safetensors", "it belongs to another model")
+    scorer = Scorer.unpack(weights, about, base)
     try:
         return FairModel(
             Encoder.from_json(content["encoder"]),

@@ -64,6 +64,8 @@ class _Search:
     def complete(self, runner: Runner, notices: Sequence[str] = ()) -> None:
         """Run one method's remaining trials."""
         study, config = self._study, self._study.config
+        if study.trials.of(runner.name).sum() >= config.trials_per_method:
+            return
         if len(study.trials):
             runner = runner.for_objective(study.trials.objective)
         cube = Cube(runner.method)

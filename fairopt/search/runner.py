@@ -30,7 +30,8 @@ class Runner:
     def __init__(self, dataset: Dataset, config: StudyConfig, method: str, objective: str) -> None:
         self.dataset, self.config = dataset, config
         self.name, self.objective = method, objective
-        task = Task(dataset.train, dataset.encoder, dataset.yardstick, config, objective)
+        checked = None if dataset.is_cross_fitted else dataset.validation
+        task = Task(dataset.train, dataset.encoder, dataset.yardstick, config, objective, checked)
         self.method, self.notices = prepare_method(method, task)
         self._folds: list[tuple[Method, np.ndarray]] = []
         if dataset.is_cross_fitted:
@@ -94,7 +95,7 @@ class Runner:
             | self._score_summary(rankings["val"], rankings["test"])
         )
         auc = np.array([np.nan, rankings["val"].auc(), rankings["test"].auc()])
-        return Outcome(counts, auc, details, about)
+        return Outcome(counts, auc, details, about, scorer.base and scorer.base.packed)
 
     def _score_summary(self, validation: "_Ranking", test: "_Ranking") -> Arrays:
         """Enough about the scores to calibrate them, and to report on them group by group."""

@@ -35,6 +35,7 @@ class Outcome:
     auc: np.ndarray
     details: Arrays
     scorer: Json
+    base: tuple[Arrays, Json] | None = None
 
 
 class Study:
@@ -72,6 +73,9 @@ class Study:
         return {part: Sample(self.yardstick, **under(part, arrays)) for part in ("val", "test")}
 
     def add_round(self, plan: Plan, outcomes: list[Outcome], notices: list[str]) -> None:
+        bases = {f"bases/{o.scorer['base']}": o.base for o in outcomes if o.base}
+        for name in bases.keys() - self.shelf.names("bases"):
+            self.shelf.put(name, *bases[name])
         arrays = {
             "counts": np.stack([outcome.counts for outcome in outcomes]),
             "auc": np.stack([outcome.auc for outcome in outcomes]),

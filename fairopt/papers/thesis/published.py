@@ -114,6 +114,7 @@ def setting(dataset: str, gaps: list[str]) -> dict[str, Any]:
         "round_size": 24,
         "ranges": {f"lambda_{gap}": [-LIMIT, LIMIT] for gap in gaps},
         "network": {
+            "base": "none",
             "hidden": [16, 8],
             "learning_rate": 0.003,
             "weight_decay": 0.0,

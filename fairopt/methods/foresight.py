@@ -1,0 +1,112 @@
+"""What a penalty would do to the best possible model, worked out from the teacher's chances.
+
+That model says yes where its gain in accuracy exceeds a charge: the multipliers times the
+row's effect on each group's rate. No training is needed to see where a search should start,
+or which multipliers meet a target gap.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+
+from fairopt.data.rows import Rows
+from fairopt.measures.yardstick import unfairness
+from fairopt.methods.feed import Lesson
+from fairopt.methods.interface import Task
+from fairopt.methods.terms import MOST_SHARES, Term
+from fairopt.store.trials import Parameters
+
+_MOST_ROWS = 12_000
+_SOFTNESS = 0.05  # Rounds the decisions, so that the dual problem is smooth.
+
+
+class Foresight:
+    def __init__(self, task: Task, rows: Rows, lesson: Lesson) -> None:
+        sample = slice(None, None, -(-len(rows) // _MOST_ROWS))
+        self._task, self._rows, self._membership = task, rows[sample], lesson.membership[sample]
+        no, yes = task.class_weights
+        self._gain = yes * lesson.chances[sample] - no * (1 - lesson.chances[sample])
+        self._shares = self._rows.weights / self._rows.weights.sum()
+
+    def unpenalised_gap(self, term: Term) -> float:
+        yardstick, gap = self._task.yardstick, "impact_ratio" if term.is_ratio else term.rate
+        counts = self._rows.tally(yardstick.layout)(self._decisions(self._gain))
+        return float(np.nan_to_num(unfairness(gap, yardstick.measure(counts)[gap]), nan=1.0))
+
+    def closing_weight(self, term: Term) -> float:
+        """The λ that closes the gap between two groups."""
+        effect, axis = self._effects(term) @ [1, -1] / np.log(2), term.axis()
+        start = self._decisions(self._gain) @ (self._shares * effect)
+        candidates = np.copysign(np.geomspace(axis.bend / 8, axis.limits[1] / 4, 32), start)
+        left = self._decisions(self._gain - candidates[:, None] * effect) @ (self._shares * effect)
+        closing = candidates[left * start <= 0.03 * start**2]
+        return float(closing[0] if len(closing) else candidates[-1])
+
+    def multipliers(self, terms: Sequence[Term], batch: Sequence[Parameters]) -> list[np.ndarray]:
+        """For each term with a target: the (members, groups, groups) that solve the dual problem."""
+        effects = [self._effects(term) for term in terms]
+        found = [self._solve_dual(terms, effects, parameters) for parameters in batch]
+        return [np.stack(by_member) for by_member in zip(*found, strict=True)]
+
+    def _decisions(self, gain: np.ndarray) -> np.ndarray:
+        rate = self._task.config.decision_rate
+        return gain > (np.quantile(gain, 1 - rate, axis=-1, keepdims=True) if rate else 0)
+
+    def _effects(self, term: Term) -> np.ndarray:
+        """(rows, groups): how much a yes raises each group's rate, for each share of the rows."""
+        members = self._membership @ term.cells_of(term.slots)
+        return members / np.maximum(self._shares @ members, 1e-9)
+
+    def _solve_dual(
+        self, terms: Sequence[Term], effects: list[np.ndarray], parameters: Parameters
+    ) -> list[np.ndarray]:
+        rate, joined = self._task.config.decision_rate, np.hstack(effects)
+        selected = self._shares @ self._decisions(self._gain)
+        favoured = selected if self._task.yardstick.favourable else 1 - selected
+        targets = [parameters[term.parameter] for term in terms]
+        # A ratio's target as a gap: the most favoured group lies above the overall rate.
+        allowed = [
+            t * (favoured * (1 + t / 2) if x.is_ratio else 1)
+            for t, x in zip(targets, terms, strict=True)
+        ]
+        # Scaled so that each unknown bends the dual about equally.
+        scales = [np.sqrt(term.pair_shares) for term in terms]
+        ends = np.cumsum([scale.size for scale in scales])
+
+        def by_pair(unknowns: np.ndarray) -> list[np.ndarray]:
+            parts = np.split(unknowns, ends)
+            return [part.reshape(s.shape) * s for part, s in zip(parts, scales, strict=False)]
+
+        def dual(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
+            pairs, price = by_pair(unknowns), unknowns[-1]
+            pushes = np.concatenate([one.sum(1) - one.sum(0) for one in pairs])
+            margin = (self._gain - joined @ pushes - price) / _SOFTNESS
+            yes = self._shares * (1 + np.tanh(margin / 2)) / 2
+            value = (
+                _SOFTNESS
+                * self._shares
+                @ (np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin).clip(max=30))))
+            )
+            slopes = []
+            for one, effect, scale, target in zip(pairs, effects, scales, allowed, strict=True):
+                rates = yes @ effect
+                value += target * one.sum()
+                slopes.append(((target - rates[:, None] + rates) * scale).ravel())
+            return value + price * (rate or 0), np.append(
+                np.concatenate(slopes), (rate or 0) - yes.sum()
+            )
+
+        most = [
+            MOST_SHARES / np.log(2) * s.ravel() * (t < 1)
+            for s, t in zip(scales, targets, strict=True)
+        ]
+        bounds = [*((0, high) for high in np.concatenate(most)), (None, None) if rate else (0, 0)]
+        options = {"maxiter": 40, "gtol": 2e-4}
+        best = minimize(
+            dual, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        ).x
+        return [
+            one * np.log(2) / np.maximum(term.pair_shares, 1e-12)
+            for one, term in zip(by_pair(best), terms, strict=True)
+        ]

@@ -1,0 +1,45 @@
+"""Boosted trees for the outcome, sized by the table."""
+
+import lightgbm
+import numpy as np
+
+from fairopt.data.rows import Rows
+from fairopt.methods.interface import Task
+
+_MOST_ROWS, _MOST_CHECKED_ROWS = 600_000, 50_000
+_MOST_TREES, _PATIENCE = 300, 15
+
+
+def fit_trees(task: Task, trees: int | None = None) -> tuple[str, int]:
+    """LightGBM's model text and its number of trees, which the validation rows decide if unset."""
+    train = task.train.at_most(_MOST_ROWS)
+    settings = {
+        "objective": "binary",
+        "num_leaves": int(np.clip(len(train) // 1500, 4, 48)),
+        "learning_rate": 0.12,
+        "feature_fraction": 0.6,
+        "lambda_l2": 3.0,
+        "cat_smooth": 25.0,
+        "cat_l2": 20.0,
+        "max_cat_threshold": 64,
+        "min_data_per_group": 50,
+        "seed": task.config.seed,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbose": -1,
+    }
+    categories = np.flatnonzero(task.encoder.is_category).tolist()
+
+    def dataset(rows: Rows, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
+        return lightgbm.Dataset(
+            rows.codes, rows.labels, reference, rows.weights, categorical_feature=categories
+        )
+
+    fitted = dataset(train)
+    if trees is None and task.validation is not None:
+        checked = [dataset(task.validation.at_most(_MOST_CHECKED_ROWS), fitted)]
+        stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
+        booster = lightgbm.train(settings, fitted, _MOST_TREES, checked, callbacks=[stop])
+    else:
+        booster = lightgbm.train(settings, fitted, trees or _MOST_TREES)
+    return booster.model_to_string(), booster.best_iteration or booster.num_trees()

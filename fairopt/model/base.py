@@ -1,0 +1,85 @@
+"""The score of the outcome that all of a study's trials start from. It never saw a group."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from fairopt.files import Arrays, Json, nested, under
+from fairopt.model.layers import Layer, pack_layers, run_layers, unpack_layers
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
+
+HINTS = 2
+_ROWS_WORTH_THREADS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Base:
+    """Log-odds: `shift`, plus `weights` times boosted trees and then each of the networks.
+
+    `trees` is LightGBM's model text, and reads column codes; the networks read the basis.
+    """
+
+    trees: str
+    networks: list[list[Layer]]
+    weights: list[float]
+    shift: float = 0.0
+
+    def parts(self, codes: np.ndarray, basis: Any, only_weighted: bool = False) -> np.ndarray:
+        """Each part's log-odds: (rows, parts)."""
+        parts = np.zeros((len(codes), len(self.weights)))
+        if self.weights[0] or not only_weighted:
+            threads = 1 if len(codes) < _ROWS_WORTH_THREADS else 0
+            parts[:, 0] = self._booster.predict(codes, raw_score=True, num_threads=threads)
+        for position, layers in enumerate(self.networks, 1):
+            if self.weights[position] or not only_weighted:
+                parts[:, position] = run_layers(layers, basis)
+        return parts
+
+    def __call__(self, codes: np.ndarray, basis: Any) -> np.ndarray:
+        return self.parts(codes, basis, only_weighted=True) @ self.weights + self.shift
+
+    @cached_property
+    def packed(self) -> tuple[Arrays, Json]:
+        arrays: Arrays = {}
+        about: Json = {"trees": self.trees, "weights": self.weights, "shift": self.shift}
+        about["networks"] = []
+        for position, layers in enumerate(self.networks):
+            weights, activations = pack_layers(layers)
+            arrays |= nested(str(position), weights)
+            about["networks"].append(activations)
+        return arrays, about
+
+    @cached_property
+    def key(self) -> str:
+        """Names the content, so that a trial finds the very base that it was trained on."""
+        arrays, about = self.packed
+        content = json.dumps(about).encode() + b"".join(a.tobytes() for a in arrays.values())
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    @classmethod
+    def unpack(cls, arrays: Arrays, about: Json) -> Self:
+        networks = [
+            unpack_layers(under(str(position), arrays), activations)
+            for position, activations in enumerate(about["networks"])
+        ]
+        return cls(about["trees"], networks, about["weights"], about["shift"])
+
+    @cached_property
+    def _booster(self) -> "Booster":
+        from lightgbm import Booster
+
+        return Booster(model_str=self.trees)
+
+
+def hints_of(log_odds: np.ndarray) -> np.ndarray:
+    """The base score as a trial reads it: (rows, 2), as log-odds and as a centred probability.
+
+    The best fair decision compares the probability, not the log-odds, with the penalty.
+    """
+    return np.column_stack([log_odds, 4 * np.tanh(log_odds / 2)])

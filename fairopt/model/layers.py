@@ -1,0 +1,63 @@
+"""Network layers as plain arrays."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fairopt.files import Arrays
+
+
+def _softmax(values: np.ndarray) -> np.ndarray:
+    shifted = np.exp(values - values.max(axis=1, keepdims=True))
+    return shifted / shifted.sum(axis=1, keepdims=True)
+
+
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "identity": lambda values: values,
+    "relu": lambda values: np.maximum(values, 0, out=values),
+    "softmax": _softmax,
+    "tanh": np.tanh,
+}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """`weight` is (inputs, outputs), in float32."""
+
+    weight: np.ndarray
+    bias: np.ndarray
+    activation: str = "identity"
+
+    def __post_init__(self) -> None:
+        for name in ("weight", "bias"):
+            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), np.float32))
+
+    def __call__(self, inputs: Any, added: np.ndarray | None = None) -> np.ndarray:
+        outputs = inputs @ self.weight
+        outputs += self.bias
+        if added is not None:
+            outputs += added
+        return ACTIVATIONS[self.activation](outputs)
+
+
+def run_layers(layers: Sequence[Layer], inputs: Any) -> np.ndarray:
+    """The one output of the last layer, for each row."""
+    for layer in layers:
+        inputs = layer(inputs)
+    return inputs[:, 0]
+
+
+def pack_layers(layers: Sequence[Layer]) -> tuple[Arrays, list[str]]:
+    arrays: Arrays = {}
+    for index, layer in enumerate(layers):
+        arrays |= {f"{index}.weight": layer.weight, f"{index}.bias": layer.bias}
+    return arrays, [layer.activation for layer in layers]
+
+
+def unpack_layers(arrays: Arrays, activations: Sequence[str]) -> list[Layer]:
+    return [
+        Layer(arrays[f"{index}.weight"], arrays[f"{index}.bias"], activation)
+        for index, activation in enumerate(activations)
+    ]
