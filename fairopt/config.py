@@ -84,6 +84,7 @@ class StudyConfig(Settings):
     weight: str | None = None
     split: str | None = None
     entity: str | None = None
+    incumbent: str | None = None
 
     gaps: Annotated[list[Gap], BeforeValidator(_as_list), Field(min_length=1)] = ["dp"]
     eo_rate: Literal["tpr", "fpr"] | None = None

@@ -75,9 +75,7 @@ def main() -> None:
                 entries_of(contestant, *task)
         return
     names = ["fairopt", *PEERS]
-    print(
-        f"| task | gap | {' | '.join(names)} | ahead of the best peer |\n{'|---' * (len(names) + 3)}|"
-    )
+    print(f"| task | gap | {' | '.join(names)} | lead |\n{'|---' * (len(names) + 3)}|")
     leads = []
     for name, gap in TASKS:
         if (box := box_of(name, gap)) is None:

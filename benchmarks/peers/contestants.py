@@ -99,7 +99,7 @@ def _moment(split: Split, **options: float) -> reductions.Moment:
 
 
 def grid_search(split: Split) -> Entry:
-    """32 points. With two groups their range is fitted to the smaller one, as a careful user would."""
+    """32 points. With two groups their range is fitted to the smaller one."""
     features, labels, groups = split.rows("train")
     limit = 1.0
     if groups.max() == 1:

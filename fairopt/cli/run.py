@@ -44,6 +44,10 @@ def run(
     split: Annotated[
         Text, option("--split", "COL", "Says train, validation or test for each row.")
     ] = None,
+    incumbent: Annotated[
+        Text,
+        option("--incumbent", "COL", "The current system's decisions or scores: COL or COL=600.."),
+    ] = None,
     sheet: options.Sheet = None,
     decimal: options.Decimal = None,
     dates: Annotated[Text, option("--dates", "ORDER", "day-first or month-first.")] = None,

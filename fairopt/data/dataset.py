@@ -9,6 +9,7 @@ from fairopt.config import StudyConfig
 from fairopt.data.encoding import Encoder
 from fairopt.data.features import read_features
 from fairopt.data.groups import possible_columns, read_groups, split_specification
+from fairopt.data.incumbent import read_incumbent
 from fairopt.data.labels import Labels, read_labels
 from fairopt.data.rows import Rows, strata
 from fairopt.data.splits import PART_NAMES, TEST, TRAIN, VALIDATION, deal, read_entities, read_split
@@ -36,6 +37,7 @@ class Dataset:
     yardstick: Yardstick
     left_out: dict[str, str]
     notices: list[str]
+    incumbent: dict[str, np.ndarray]  # Its decisions on the `val` and `test` rows, if there is one.
 
     @property
     def is_cross_fitted(self) -> bool:
@@ -48,6 +50,8 @@ class Dataset:
             codes = np.where(np.isnan(rows.codes), np.inf, rows.codes) + 0.0
             for array in (codes, rows.labels, rows.slots, rows.weights, rows.entities):
                 digest.update(np.ascontiguousarray(array).data)
+        for decisions in self.incumbent.values():
+            digest.update(decisions.tobytes())
         for column in self.encoder.columns:
             digest.update(repr(column.levels).encode())
         return digest.hexdigest()
@@ -55,7 +59,7 @@ class Dataset:
 
 def named_columns(config: StudyConfig) -> list[str]:
     """The names by which to recognise a file's header row."""
-    attributes = [*config.sensitive, *config.protected]
+    attributes = [*config.sensitive, *config.protected, *filter(None, [config.incumbent])]
     names = [name for text in attributes for name in possible_columns(text)]
     return [*names, *_roles(config).values(), *config.categorical, *config.numeric]
 
@@ -105,7 +109,13 @@ def prepare(table: Table, config: StudyConfig) -> Dataset:
     yardstick = _yardstick(config, layout, words, validation, notices)
     encoder = Encoder.fit(features.columns, train.codes)
     test = rows[masks[TEST]]
-    return Dataset(train, validation, test, encoder, words, yardstick, features.left_out, notices)
+    incumbent = {}
+    if config.incumbent:
+        decisions = read_incumbent(table, config, words, masks[VALIDATION], notices)
+        incumbent = {"val": decisions[masks[VALIDATION]], "test": decisions[masks[TEST]]}
+    return Dataset(
+        train, validation, test, encoder, words, yardstick, features.left_out, notices, incumbent
+    )
 
 
 def read_weights(
@@ -138,6 +148,8 @@ def _reserved_columns(table: Table, config: StudyConfig) -> set[str]:
     claims = [(role, table.find(name)) for role, name in _roles(config).items()]
     for role in ("sensitive", "protected"):
         claims += [(role, split_specification(text, table)[0]) for text in getattr(config, role)]
+    if config.incumbent:
+        claims.append(("incumbent", split_specification(config.incumbent, table)[0]))
     roles: dict[str, str] = {}
     for role, name in claims:
         if name in roles:

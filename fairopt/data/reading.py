@@ -24,6 +24,7 @@ from fairopt.errors import InputError, listing, unknown
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_PROBED_BYTES = 130_000  # Within the csv module's limit on one cell, whatever the delimiter.
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, CalamineError)
 
 
@@ -126,8 +127,10 @@ def _read_text(data: bytes, wanted: Collection[str]) -> Table:
         raise InputError("This is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV.")
     utf8 = decoded.output()
 
-    def rows(delimiter: str, strict: bool) -> Iterator[Row]:
-        lines = io.TextIOWrapper(io.BytesIO(utf8), encoding="utf-8-sig", newline="")
+    def rows(content: bytes, delimiter: str, strict: bool) -> Iterator[Row]:
+        lines = io.TextIOWrapper(
+            io.BytesIO(content), encoding="utf-8-sig", errors="ignore", newline=""
+        )
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
         start = 1
         try:
@@ -140,11 +143,11 @@ def _read_text(data: bytes, wanted: Collection[str]) -> Table:
             ) from None
 
     def fit(delimiter: str) -> tuple[int, int]:
-        top = list(islice(rows(delimiter, strict=False), HEADER_SEARCH_ROWS))
+        top = list(islice(rows(utf8[:_PROBED_BYTES], delimiter, strict=False), HEADER_SEARCH_ROWS))
         found, position = find_header(top, wanted)
         return found, len(top[position][1]) if top else 0
 
     delimiter = max(",;\t|", key=fit)
-    table = table_from_rows(rows(delimiter, strict=True), wanted)
+    table = table_from_rows(rows(utf8, delimiter, strict=True), wanted)
     evident = decimal_mark(pd.Series(table.frame.head(1000).to_numpy().ravel()))
     return replace(table, decimal=evident or (None if delimiter == ";" else "."))

@@ -60,6 +60,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         numeric: Names = None,
         dates: str | None = None,
         entity: str | None = None,
+        incumbent: str | None = None,
         eo_rate: str | None = None,
         resample: str | None = None,
         penalise: bool = False,
@@ -89,6 +90,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         self.numeric = numeric
         self.dates = dates
         self.entity = entity
+        self.incumbent = incumbent
         self.eo_rate = eo_rate
         self.resample = resample
         self.penalise = penalise

@@ -38,7 +38,7 @@ class Path:
         return self._known[bound]
 
     def at_loss(self, gamma: float) -> np.ndarray:
-        """The least loss falls as the bound rises, so the answer is the bound that just meets it."""
+        """The least loss falls as the bound rises, so take the bound that just meets it."""
         least, bound = self._losses[max(self._known)], 0.0
         if gamma <= 0 or self._losses[0.0] <= (1 + gamma) * least:
             return self._known[max(self._known) if gamma <= 0 else 0.0]
@@ -132,7 +132,7 @@ def _covariances(task: Task, design: Design) -> np.ndarray:
     cells = 2 * train.slots[:, task.yardstick.layout.steering] + train.labels[:, None]
     for term in {term.rate: term for term in penalty_terms(task)}.values():
         for slots in term.compared:
-            members = sum(term.cells_of(slots)[column] for column in cells.T)
+            members = term.cells_of(slots)[cells].sum(axis=1)
             weights = train.weights * members.sum(axis=1)
             weights /= weights.sum()
             shares = weights @ members

@@ -44,7 +44,7 @@ class Foresight:
         return float(closing[0] if len(closing) else candidates[-1])
 
     def multipliers(self, terms: Sequence[Term], batch: Sequence[Parameters]) -> list[np.ndarray]:
-        """For each term with a target: the (members, groups, groups) that solve the dual problem."""
+        """For each term with a target: the (members, groups, groups) that solve the dual."""
         effects = [self._effects(term) for term in terms]
         found = [self._solve_dual(terms, effects, parameters) for parameters in batch]
         return [np.stack(by_member) for by_member in zip(*found, strict=True)]

@@ -38,7 +38,7 @@ class PrototypeStack(Stack):
         self.classifier = nn.Parameter(torch.zeros(members, 1, count))
 
     def assignment_layer(self) -> tuple[Tensor, Tensor]:
-        """Minus the weighted squared distance, as weight and bias; the softmax drops x's own term."""
+        """Minus the weighted squared distance, as weight and bias; a softmax ignores the rest."""
         weighted = self.log_feature_weights.exp() * self.prototypes
         return 2 * weighted, -(weighted * self.prototypes).sum(-1, keepdim=True)
 

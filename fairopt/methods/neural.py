@@ -19,7 +19,7 @@ from fairopt.store.trials import Parameters
 
 
 class NeuralMethod(Method):
-    """A subclass names its own parameters and builds its stack; the class attributes are defaults."""
+    """A subclass names its own parameters and builds its stack. These are its defaults."""
 
     encoding = "standard"
     epochs = 6
@@ -68,7 +68,7 @@ class NeuralMethod(Method):
     def fit(self, batch: Sequence[Parameters]) -> list[Scorer]:
         choices = ["learning_rate", *(a.name for a in self.own_space() if isinstance(a, Choice))]
         recipes: list[Hashable] = [tuple(one.get(name) for name in choices) for one in batch]
-        scorers = {}
+        scorers: dict[int, Scorer] = {}
         for recipe in dict.fromkeys(recipes):
             members = [position for position, other in enumerate(recipes) if other == recipe]
             stack = self.stack([batch[position] for position in members])

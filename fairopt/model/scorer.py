@@ -77,7 +77,7 @@ class Scorer:
 
     @classmethod
     def unpack(cls, arrays: Arrays, about: Json, base: Base | None) -> Self:
-        correction = base and Correction(base, arrays["into_first"], arrays["into_output"])
+        correction = Correction(base, arrays["into_first"], arrays["into_output"]) if base else None
         return cls(unpack_layers(arrays, about["activations"]), correction)
 
 

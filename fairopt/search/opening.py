@@ -11,7 +11,7 @@ import numpy as np
 from fairopt.config import StudyConfig
 from fairopt.data.dataset import Dataset
 from fairopt.errors import InputError
-from fairopt.files import Arrays, Json
+from fairopt.files import Arrays, Json, nested
 from fairopt.store.home import Home
 from fairopt.store.shelf import MemoryShelf
 from fairopt.store.study import STUDY_FORMAT, Study
@@ -80,4 +80,4 @@ def _rows(dataset: Dataset) -> Arrays:
             f"{part}/weights": rows.weights,
             f"{part}/entities": rows.entities.astype(np.int64),
         }
-    return arrays
+    return arrays | nested("incumbent", dataset.incumbent)

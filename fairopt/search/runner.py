@@ -95,7 +95,7 @@ class Runner:
             | self._score_summary(rankings["val"], rankings["test"])
         )
         auc = np.array([np.nan, rankings["val"].auc(), rankings["test"].auc()])
-        return Outcome(counts, auc, details, about, scorer.base and scorer.base.packed)
+        return Outcome(counts, auc, details, about, scorer.base.packed if scorer.base else None)
 
     def _score_summary(self, validation: "_Ranking", test: "_Ranking") -> Arrays:
         """Enough about the scores to calibrate them, and to report on them group by group."""
