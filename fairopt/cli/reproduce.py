@@ -11,7 +11,7 @@ from fairopt.cli.options import option
 from fairopt.cli.output import say, show, show_json
 from fairopt.errors import InputError, unknown
 
-PAPERS = ("thesis",)
+PAPERS = ("thesis", "covariance")
 
 
 def reproduce(

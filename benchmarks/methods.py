@@ -1,0 +1,62 @@
+"""Each method's default study: its front area and time. Then a path of bounds against cvxpy."""
+
+import argparse
+import warnings
+
+import numpy as np
+
+from benchmarks.peers.areas import areas_of, box_of
+from benchmarks.peers.contestants import fairopt
+from benchmarks.peers.tasks import split_of
+from benchmarks.timing import timed
+from fairopt.data.builtin import configure, load_table
+from fairopt.data.dataset import prepare
+from fairopt.methods.registry import METHODS
+from fairopt.search.runner import Runner
+from tests.convex_reference import Reference
+
+TASKS = ("adult-sex", "compas", "bank")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--splits", type=int, default=1)
+    parser.add_argument("--cvxpy-bounds", type=int, default=32, help="Fewer give a lower bound.")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    fairopt(split_of("compas", "dp", 0), n_trials=2)  # Warms up.
+    print(f"| method | {' | '.join(TASKS)} |\n|---|---|---|---|")
+    for method in METHODS:
+        cells = []
+        for name in TASKS:
+            entries = [fairopt(split_of(name, "dp", s), method=method) for s in range(options.splits)]
+            seconds = np.mean([entry.seconds for entry in entries])
+            cells.append(f"{areas_of(entries, box_of(name, 'dp')).mean():.2f} in {seconds:.1f} s")
+        print(f"| `{method}` | {' | '.join(cells)} |", flush=True)
+    for classifier in ("logistic", "svm"):
+        path(classifier, options.cvxpy_bounds)
+
+
+def path(classifier: str, solved_by_cvxpy: int) -> None:
+    config = configure({"data": "adult", "sensitive": "sex"})
+    dataset = prepare(load_table(config), config)
+
+    def ours() -> tuple:
+        method = Runner(dataset, config, f"covariance-{classifier}", "accuracy").method
+        bounds = np.linspace(*method.space()[0].likely, 32)
+        return method, bounds, method.solve([{"c": bound} for bound in bounds])
+
+    seconds, (method, bounds, solutions) = timed(ours)
+    reference = Reference(method.task, classifier == "svm")
+    theirs, excess = 0.0, 0.0
+    for index in np.linspace(0, 31, solved_by_cvxpy).astype(int):
+        took, best = timed(lambda index=index: reference.least_loss(bounds[index]))
+        theirs, excess = theirs + took, max(excess, reference.at(solutions[index])[0] / best - 1)
+    print(
+        f"{classifier}: all 32 bounds in {seconds:.2f} s; cvxpy, {solved_by_cvxpy} of them in "
+        f"{theirs:.1f} s ({theirs / seconds:.0f}×); loss at most {excess:.1e} above cvxpy's"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Zafar et al., on fairness constraints, as Garg's article reports them."""
