@@ -6,8 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-FORMULA = r"\s*[=+@-]"
-HARMLESS = r"\s*[+-][\d\s.,%$€£-]*(?:[eE][+-]?\d+)?"
+# Classes are spelled out, which lets pandas match whole columns in Arrow.
+_SPACES = "[ \t\r\n\f\v\u00a0]*"
+FORMULA = f"{_SPACES}[=+@-]"
+HARMLESS = f"{_SPACES}[+-][0-9 \u00a0\u202f.,%$€£-]*(?:[eE][+-]?[0-9]+)?"
 
 
 def as_text(cell: Any) -> Any:

@@ -1,13 +1,17 @@
 """Tables that break other tools, and what should happen with them."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from fairopt import InputError
-from fairopt.store.serving import chosen_model
+from fairopt.data.columns import Column, read_columns
+from fairopt.data.table import as_table
+from fairopt.store.serving import models_of
 from fairopt.store.summary import unpenalised_gaps
-from tests.people import dataset_of, people, study_of
+from tests.people import dataset_of, people, study_of, with_split
 
 FRAME = people()
 RANDOM = np.random.default_rng(1)
@@ -188,6 +192,105 @@ def test_na_and_postcodes_stay_categories_and_types_can_be_overridden():
     assert features(dataset_of(frame, numeric=["postcode"]))["postcode"].kind == "number"
 
 
+@pytest.mark.parametrize(
+    ("levels", "cells", "expected"),
+    [
+        (["1234", "98765"], ["01234", 98765], [0, 1]),
+        (["no", "yes"], [True, 0, "Y", "maybe"], [1, 0, 1, 2]),
+        (["apnoea", "none"], [np.nan, "None"], [1, 1]),
+        (["", "apnoea"], ["None", "NA", "?"], [0, 0, 0]),
+        (["na", "none"], [np.nan], [2]),
+        (["st john's"], ["St John’s"], [0]),
+    ],
+)
+def test_a_category_survives_a_trip_through_pandas_or_a_spreadsheet(levels, cells, expected):
+    column = Column("c", "category", levels=levels)
+    assert column.read(pd.Series(cells, dtype=object), ".").tolist() == expected
+
+
+DAYS = pd.Series(pd.to_datetime(AGES, unit="D"))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pd.Series(AGES, dtype="Int64"),
+        pd.Series(AGES, dtype="int64[pyarrow]"),
+        pd.Series([Decimal(int(age)) for age in AGES]),
+        pd.Series([str(age) if age % 2 else age for age in AGES]),
+        DAYS.dt.date,
+        DAYS.dt.to_period("D"),
+        DAYS.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+    ],
+    ids=lambda cells: type(cells[0]).__name__,
+)
+def test_any_dtype_gives_the_same_values(cells):
+    frame = FRAME.assign(c=cells.mask(AGES == 30))
+    column = features(dataset_of(frame))["c"]
+    codes = read_columns([column], as_table(frame))[:, 0]
+    np.testing.assert_array_equal(codes, np.where(AGES == 30, np.nan, AGES))
+    assert read_columns([column], as_table(frame[:0])).shape == (0, 1)
+    assert read_columns([column], as_table({"c": cells[AGES == 40].iloc[0]})) == 40
+
+
+@pytest.mark.parametrize("name", ["job", "group", "approved"])
+def test_lists_in_cells_are_refused_by_name(name):
+    frame = FRAME.assign(**{name: [[age, 1] for age in AGES]})
+    with pytest.raises(InputError, match=f"{name!r} holds lists"):
+        dataset_of(frame)
+    with pytest.raises(InputError, match=f"{name!r} holds lists"):
+        read_columns([Column(name, "category")], as_table(frame[:2]))
+
+
+def test_numbers_among_much_text_are_not_retyped_in_silence():
+    bounded = np.select([AGES < 25, AGES > 70], ["<25", "70+"], AGES.astype(str))
+    amounts = FRAME.income.astype(str).mask(AGES < 30, "about " + FRAME.income.astype(str))
+    dataset = dataset_of(FRAME.assign(age=bounded, amount=amounts))
+    assert said(dataset, "'age' is read as categories", "'<25'", "--numeric")
+    assert said(dataset, "'amount' is left out", "--numeric")
+
+
+def test_one_row_of_text_is_read_with_the_decimal_mark_of_training():
+    column = features(dataset_of(FRAME.assign(c=np.where(AGES > 50, "0,5", "1,234"))))["c"]
+    for cell in ("1,234", Decimal("1.234")):
+        assert read_columns([column], as_table({"c": cell})) == 1.234
+
+
+def test_a_lone_date_among_words_asks_for_no_date_order():
+    frame = FRAME.assign(job=FRAME.job.mask(FRAME.index < 9, "01/02/2024"))
+    assert features(dataset_of(frame))["job"].kind == "category"
+
+
+def test_amounts_are_no_ids_though_they_never_repeat():
+    rows = np.arange(150)
+    amounts = {
+        "rent": RANDOM.choice(np.arange(500, 2500), 150, replace=False),
+        "price index": RANDOM.choice(10**5, 150, replace=False),
+        "title": [f"senior vice president of {row % 25}" for row in rows],
+        "rare": (rows % 30 == 0).astype(int),
+    }
+    ids = {
+        "stepped": rows * 1000 + 5,
+        "holed": np.where(rows % 50, rows, np.nan),
+        "shuffled": RANDOM.permutation(150),
+        "CUSTOMERID": RANDOM.choice(10**9, 150),
+    }
+    dataset = dataset_of(people(150).assign(**amounts, **ids, blank=None))
+    assert list(dataset.left_out) == [*ids, "blank"]
+    assert dataset.left_out["blank"] == "it is empty"
+
+
+def test_test_rows_settle_no_type_and_no_screening():
+    frame = with_split(FRAME).assign(sum=(AGES + 1000).astype(str), flat=1, serial=FRAME.index)
+    frame["sum"] = frame["sum"].str.replace("^1", "1,", regex=True)
+    frame = frame.astype({"debt": object})
+    changed, is_test = frame.copy(), frame.part == "test"
+    changed.loc[is_test, ["sum", "flat", "serial", "job", "debt"]] = ["1,5", 2, 0, "007", "?"]
+    before, after = dataset_of(frame, split="part"), dataset_of(changed, split="part")
+    assert (before.encoder, before.left_out) == (after.encoder, after.left_out)
+    np.testing.assert_array_equal(before.train.codes, after.train.codes)
+
+
 def test_a_category_with_tens_of_thousands_of_values_stays_small():
     frame = people(100_000)
     dataset = dataset_of(
@@ -266,7 +369,7 @@ def test_a_small_table_is_cross_fitted():
         "val": pytest.approx(320, abs=2),
         "test": pytest.approx(80, abs=2),
     }
-    model = chosen_model(study, study.trials.front()[0])
+    model = models_of(study, study.trials.front()[:1])[0]
     fresh = people(5000, seed=9)
     accuracy = (model.predict(fresh) == fresh.approved).mean()
     assert accuracy > 0.76

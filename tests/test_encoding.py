@@ -32,9 +32,12 @@ def test_folded_weights_on_the_basis_act_like_weights_on_the_projection(train, n
     np.testing.assert_allclose(encoder.basis(new) @ projection.fold(weight), trained, atol=1e-5)
 
 
-def test_standard_encoding_standardises():
+@pytest.mark.parametrize("unit", [1, 1e300])
+def test_standard_encoding_standardises(unit):
     codes = np.column_stack([np.random.default_rng(0).gamma(2, 50, 5000), np.zeros(5000)])
-    numbers = Projection(Encoder.fit(COLUMNS, codes), codes, "standard")(codes)[:, 0]
+    numbers = Projection(Encoder.fit(COLUMNS, codes * unit), codes * unit, "standard")(
+        codes * unit
+    )[:, 0]
     assert numbers == pytest.approx(
         (codes[:, 0] - codes[:, 0].mean()) / codes[:, 0].std(), abs=1e-4
     )

@@ -64,6 +64,14 @@ FORMS = {
     "money.csv": FRAME.assign(income=FRAME.income.map("${:,.2f}".format))
     .to_csv(index=False)
     .encode(),
+    "owed.csv": FRAME.assign(
+        debt=FRAME.debt.map(lambda x: f"{-x}-" if x < 0 else x, na_action="ignore")
+    )
+    .to_csv(index=False)
+    .encode(),
+    "stops.csv": CLEAN.replace("yes\n", "yes.\n", 50).replace("nurse", "nurse.", 9).encode(),
+    "full-width.csv": CLEAN.replace("3", "\uff13", 50).replace("nurse", "\uff4eurse", 9).encode(),
+    "pasted.csv": CLEAN.replace("clerk", "\u200bclerk", 9).replace("nurse", "nurse\0", 9).encode(),
     "joined.csv": (FRAME[:9].to_csv(index=False) + FRAME[9:].to_csv(index=False)).encode(),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "packed.zip": zipped(**{"in/people.csv": CLEAN, "__MACOSX/._people.csv": "x"}),
@@ -119,6 +127,25 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch, na
         fingerprint(tmp_path / name)
 
 
+def test_too_many_rows_are_refused_before_they_are_read(tmp_path, monkeypatch):
+    (tmp_path / "long.csv").write_text(CLEAN.replace("\n", "\n1,2,3,4,5,6,7\n", 1))
+    monkeypatch.setattr(limits, "MAX_ROWS", 200)
+    with pytest.raises(InputError, match="limit of 200 rows"):
+        fingerprint(tmp_path / "long.csv")
+
+
+def test_text_that_names_an_encoding_is_kept_as_it_is(tmp_path):
+    (tmp_path / "notes.csv").write_bytes("p,q\ncafé,encoding: cp1252\n".encode("cp1252"))
+    frame = read_table(tmp_path / "notes.csv", ["p"]).frame
+    assert frame.to_numpy().tolist() == [["café", "encoding: cp1252"]]
+
+
+def test_infinities_are_numbers_and_other_scripts_digits_are_strays():
+    parsed = parse_numbers(pd.Series(["inf", "-Infinity", "(2)", "\u0663"]), None)
+    np.testing.assert_array_equal(parsed.values, [np.inf, -np.inf, -2, np.nan])
+    assert parsed.strays.tolist() == [False, False, False, True]
+
+
 CELLS = st.text("ab é€\"',;\t\n0-.", max_size=6).map(lambda text: f"x{text}")
 
 
@@ -151,6 +178,8 @@ def test_numbers_read_alike_in_every_style(cents, marks):
         (["2024-02-01", "2024-02-13 00:00"], None),
         (["01/02/2024", "13/02/2024"], "month-first"),
         (["2/1/2024", "2/13/24"], None),
+        (["2/1/2024 12:00 AM", "02/13/2024 0:00"], None),
+        (["2024-02", "13-02-24"], None),
         (["1.2.2024", "13.02.2024"], None),
         (["1 Feb 2024", "February 13, 2024"], None),
     ],

@@ -8,15 +8,25 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from fairopt.data.parsing import Parsed, parse_dates, parse_numbers
+from fairopt.data.parsing import Parsed, parse_dates, parse_numbers, resembles
 from fairopt.data.table import Table, strictly
-from fairopt.data.text import BLANKS, header_key, levels_of, merge_notices, value_key
+from fairopt.data.text import (
+    BLANKS,
+    MISSING_WORDS,
+    YES_AND_NO,
+    factorized,
+    header_key,
+    levels_of,
+    merge_notices,
+    value_key,
+)
 from fairopt.errors import InputError, counted, listing
 
 Kind = Literal["number", "date", "category"]
 # Rarer values are pooled: a model can't learn from them, and they might identify a person.
 MIN_LEVEL_ROWS = 5
 _MIN_READABLE_SHARE = 0.9
+_MANY_VALUES = 20
 _FEW_ROWS = 32
 
 
@@ -49,24 +59,38 @@ class Column:
         return f"{self.name} ({len(self.levels)})" if self.kind == "category" else self.name
 
     def _read_category(self, cells: pd.Series) -> np.ndarray:
-        if len(cells) <= _FEW_ROWS:
-            return np.array([self._code(cell) for cell in cells.tolist()], dtype=float)
-        codes, distinct = pd.factorize(cells)
+        if len(cells) <= _FEW_ROWS and all(map(types.is_scalar, few := cells.tolist())):
+            return np.array([self._code(cell) for cell in few], dtype=float)
+        codes, distinct = factorized(cells)
         return np.array([self._code(v) for v in [*distinct.tolist(), None]], dtype=float)[codes]
 
     def _code(self, cell: object) -> int:
         key = "" if pd.isna(cell) else value_key(cell)
-        return self._positions.get("" if key in BLANKS else key, len(self.levels))
+        if key not in self._positions:
+            key = "" if key in BLANKS else _unpadded(key)
+        return self._positions.get(key, len(self.levels))
 
     @cached_property
     def _positions(self) -> dict[str, int]:
-        # Spreadsheets and pandas turn the postcode 01234 into 1234, and true into 1.
-        aliases = {str(int(key)): i for i, key in enumerate(self.levels) if key.isdecimal()}
+        """Each level, also as it looks after a trip through a spreadsheet or pandas."""
         exact = {key: i for i, key in enumerate(self.levels)}
-        for word, digit in (("true", "1"), ("false", "0")):
-            if word in exact:
-                aliases[digit] = exact[word]
+        aliases = {_unpadded(key): i for key, i in exact.items()}
+        pairs = [*YES_AND_NO, ("1", "0")]
+        for yes, no in pairs:
+            if exact.keys() - {""} == {yes, no}:
+                aliases |= {y: exact[yes] for y, _ in pairs} | {n: exact[no] for _, n in pairs}
+        # In a column of mixed objects, pandas takes True and 1 for one value.
+        for twins in ({"true", "1"}, {"false", "0"}):
+            aliases |= {twin: exact[key] for key in twins & exact.keys() for twin in twins}
+        if "" in exact:
+            aliases |= dict.fromkeys(MISSING_WORDS, exact[""])
+        elif len(words := MISSING_WORDS & exact.keys()) == 1:
+            aliases[""] = exact[min(words)]
         return aliases | exact
+
+
+def _unpadded(key: str) -> str:
+    return (key.lstrip("0") or "0") if key.isdecimal() else key
 
 
 def read_columns(columns: list[Column], table: Table) -> np.ndarray:
@@ -80,7 +104,10 @@ def read_columns(columns: list[Column], table: Table) -> np.ndarray:
         names = [table.find(name) for name in names]
     codes = np.empty((len(frame), len(columns)))
     for position, (column, name) in enumerate(zip(columns, names, strict=True)):
-        codes[:, position] = column.read(frame[name], table.decimal)
+        cells = frame[name]
+        # A DataFrame shows no decimal mark of its own, so its text is read as in training.
+        is_as_trained = column.style and table.headers is None and types.is_string_dtype(cells)
+        codes[:, position] = column.read(cells, None if is_as_trained else table.decimal)
     return codes
 
 
@@ -98,23 +125,50 @@ def infer_column(
     name = str(cells.name)
     if types.is_timedelta64_dtype(cells.dtype):
         raise InputError(f"Column {name!r} holds time spans. Turn them into numbers, or drop it.")
-    kinds = [stated] if stated else _possible_kinds(cells[learn_from])
-    for kind in (kind for kind in kinds if kind != "category"):
-        parsed = _parse(kind, cells, decimal if kind == "number" else dates)
-        readable = np.count_nonzero(~np.isnan(parsed.values[learn_from]))
-        strays = cells[parsed.strays & learn_from]
-        # One word such as "unknown" may fill much of a column that is plainly numeric.
-        one_word = strays.nunique() == 1 and len(np.unique(parsed.values[learn_from])) > 20
-        if stated or one_word or readable > _MIN_READABLE_SHARE * (readable + len(strays)):
-            blanks = sorted({value_key(cell) for cell in cells[parsed.strays]})
-            if blanks:
-                notices.append(
-                    f"Column {name!r} is read as {kind}s; {counted(parsed.strays.sum(), 'cell')} "
-                    f"with {listing(blanks, 5)} count as missing. --categorical would keep them."
-                )
-            return Column(name, kind, blanks=blanks[:100], style=parsed.style), parsed.values
-    column = _category(cells[learn_from], max_levels, notices)
+    known = cells[learn_from]
+    for kind in [stated] if stated else _possible_kinds(known):
+        if kind == "category":
+            break
+        parsed = _parse(kind, known, decimal if kind == "number" else dates)
+        if stated or _is_readable(parsed, known):
+            return _measured(cells, learn_from, kind, parsed, notices)
+        if kind == "number" and len(np.unique(parsed.values)) > _MANY_VALUES:
+            notices.append(
+                f"Column {name!r} is read as categories, since it holds "
+                f"{listing(known[parsed.strays].unique().tolist(), 3)} among its numbers. "
+                "--numeric would count those as missing."
+            )
+    column = _category(known, max_levels, notices)
     return column, column.read(cells, decimal)
+
+
+def _is_readable(parsed: Parsed, cells: pd.Series) -> bool:
+    readable = np.count_nonzero(~np.isnan(parsed.values))
+    strays = cells[parsed.strays]
+    # One word such as "unknown" may fill much of a column that is plainly numeric.
+    if strays.nunique() == 1 and len(np.unique(parsed.values)) > _MANY_VALUES:
+        return True
+    return bool(readable > _MIN_READABLE_SHARE * (readable + len(strays)))
+
+
+def _measured(
+    cells: pd.Series, learn_from: np.ndarray, kind: Kind, known: Parsed, notices: list[str]
+) -> tuple[Column, np.ndarray]:
+    """A number or date column. The other rows are read apart, so that they settle nothing."""
+    name = str(cells.name)
+    values, strays = np.empty(len(cells)), np.empty(len(cells), bool)
+    others = _parse(kind, cells[~learn_from], known.style)
+    if kind == "date" and known.style not in (None, others.style):
+        raise InputError(f"Column {name!r} mixes day-first and month-first dates. Use one order.")
+    for rows, parsed in ((learn_from, known), (~learn_from, others)):
+        values[rows], strays[rows] = parsed.values, parsed.strays
+    blanks = sorted({value_key(cell) for cell in cells[strays].unique()})
+    if blanks:
+        notices.append(
+            f"Column {name!r} is read as {kind}s; {counted(strays.sum(), 'cell')} "
+            f"with {listing(blanks, 5)} count as missing. --categorical would keep them."
+        )
+    return Column(name, kind, blanks=blanks[:100], style=known.style), values
 
 
 def _possible_kinds(cells: pd.Series) -> list[Kind]:
@@ -125,8 +179,11 @@ def _possible_kinds(cells: pd.Series) -> list[Kind]:
     if types.is_numeric_dtype(cells.dtype):
         return ["number"]
     # Leading zeros mark a code such as a postcode, unless there are only two digits (07 hours).
-    is_code = cells.astype("str").str.fullmatch(r"\s*0\d{2,}\s*").any()
-    return ["category"] if is_code else ["number", "date"]
+    texts = pd.Series(factorized(cells)[1].astype(str), dtype="str")
+    if texts.str.strip().str.fullmatch("0[0-9]{2,}").any():
+        return ["category"]
+    kinds: list[Kind] = ["number", "date"]
+    return [kind for kind in kinds if resembles(cells, kind)]
 
 
 def _parse(kind: str, cells: pd.Series, style: str | None) -> Parsed:

@@ -151,6 +151,8 @@ def _table(
         table = np.tri(size, size - 1, -1)
     else:
         values = np.arange(size, dtype=float) if column.kind == "category" else knots
+        # Scaling by a power of two is exact, and keeps the squares of huge numbers finite.
+        values = np.ldexp(values, -np.frexp(np.abs(values).max(initial=0))[1])
         observed = np.interp(lower + fraction, np.arange(size), values) if len(lower) else [0.0]
         table = values[:, None] / (np.std(observed) or 1.0)
     # The last basis function sits at the average, so an unseen value is a neutral one.

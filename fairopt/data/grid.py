@@ -91,7 +91,8 @@ def _columns(rows: Iterator[list[str]], width: int) -> list[pd.Series]:
             parts.append(pa.array(cells, pa.large_string()))
     if not count:
         raise InputError("The file has a header but no rows.")
-    return [pd.Series(pa.concat_arrays(parts), dtype="str") for parts in chunks]
+    # Each column's pieces are let go once joined, so that the table is never held twice.
+    return [pd.Series(pa.concat_arrays(chunks.pop(0)), dtype="str") for _ in range(width)]
 
 
 def _distinct_names(header: list[str], notices: list[str]) -> list[str]:

@@ -9,10 +9,16 @@ import numpy as np
 from fairopt.config import Value
 from fairopt.data.parsing import parse_numbers, parse_range
 from fairopt.data.table import Table
-from fairopt.data.text import NUMBER_BLANKS, Levels, levels_of, merge_notices, spelling, value_key
+from fairopt.data.text import (
+    NUMBER_BLANKS,
+    YES_AND_NO,
+    Levels,
+    levels_of,
+    merge_notices,
+    spelling,
+    value_key,
+)
 from fairopt.errors import InputError, counted, listing, unknown
-
-_YES_AND_NO = [("yes", "no"), ("y", "n"), ("true", "false"), ("t", "f")]
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,7 @@ def conventional_positive(levels: Levels) -> str | None:
     """The positive one of two labels such as yes and no, or 1 and 0."""
     if len(levels.keys) == 2 and all(key.lstrip("-").isdecimal() for key in levels.keys):
         return max(levels.keys, key=int)
-    return next((yes for yes, no in _YES_AND_NO if set(levels.keys) == {yes, no}), None)
+    return next((yes for yes, no in YES_AND_NO if set(levels.keys) == {yes, no}), None)
 
 
 def _evident_positive(levels: Levels, target: str, favourable: Value | None) -> Value:

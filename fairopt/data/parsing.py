@@ -7,20 +7,25 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from fairopt.data.text import NUMBER_BLANKS
+from fairopt.data.text import NUMBER_BLANKS, factorized
 from fairopt.errors import InputError
 
-_EXPONENT = r"(?:e[+-]?\d+)?"
+_D = "[0-9]"  # Not any script's digits, which Arrow can't turn into numbers.
+_EXPONENT = rf"(?:e[+-]?{_D}+)?"
+_LEAD = rf"[1-9]{_D}{{0,2}}"
 _NUMBER = {
-    ".": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d{{2,3}})*,\d{{3}})(?:\.\d*)?|\.\d+){_EXPONENT}",
-    ",": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}",
+    ".": rf"(?:(?:{_D}+|{_LEAD}(?:,{_D}{{2,3}})*,{_D}{{3}})(?:\.{_D}*)?|\.{_D}+){_EXPONENT}",
+    ",": rf"(?:(?:{_D}+|{_LEAD}(?:\.{_D}{{3}})+)(?:,{_D}*)?|,{_D}+){_EXPONENT}",
 }
-_SPACED_THOUSANDS = r"[+-]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?"
-_TIME = r"(?:[ t]\d{1,2}:\d\d.*)?"
+_SPACED_THOUSANDS = rf"[+-]?{_D}{{1,3}}(?:[ '’]{_D}{{3}})+(?:[.,]{_D}+)?"
+_SMALL = rf"{_D}{_D}?"
+_TIME = rf"(?:[ t]{_SMALL}:{_D}{_D}.*)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"
-_NAMED_MONTH = rf"(?:\d\d?[ -]{_MONTH}|{_MONTH} \d\d?),?[ -]\d{{2,4}}{_TIME}"
-_YEAR_LAST = rf"(\d\d?)([-/.])(\d\d?)[-/.](?:\d{{4}}|\d\d){_TIME}"
+_YEAR_FIRST = rf"{_D}{{4}}(?:[-/.]{_SMALL}[-/.]{_SMALL}{_TIME}|-0[1-9]|-1[0-2])"
+_NAMED_MONTH = rf"(?:{_SMALL}[ -]{_MONTH}|{_MONTH} {_SMALL}),?[ -]{_D}{{2,4}}{_TIME}"
+_YEAR_LAST = rf"({_SMALL})([-/.])({_SMALL})[-/.](?:{_D}{{4}}|{_D}{_D}){_TIME}"
+_FULL_YEAR_LAST = rf"^({_SMALL})[-/.]({_SMALL})[-/.]({_D}{{4}})"
+_PROBED_CELLS = 5_000
 
 
 @dataclass(frozen=True)
@@ -37,13 +42,15 @@ class Parsed:
 
 def parse_numbers(column: pd.Series, decimal: str | None) -> Parsed:
     """Read numbers; `decimal` settles a column whose values are all like 1.234."""
+    if types.is_complex_dtype(column.dtype):
+        raise InputError(f"Column {column.name!r} holds complex numbers, which are not supported.")
     if types.is_numeric_dtype(column.dtype):
         values = column.to_numpy(dtype=float, na_value=np.nan)
         return Parsed(values, np.zeros(len(values), bool))
     codes, texts = _distinct_texts(column)
     point, comma = _both_readings(texts)
     style = _evident_mark(point, comma) or decimal
-    differ = np.abs(point - comma) > 0
+    differ = (point < comma) | (point > comma)
     if style is None and differ.any():
         raise InputError(
             f"Column {column.name!r} holds {texts[differ].iloc[0]!r}, where the mark could be "
@@ -58,6 +65,17 @@ def decimal_mark(cells: pd.Series) -> str | None:
     return _evident_mark(*_both_readings(_distinct_texts(cells)[1]))
 
 
+def resembles(cells: pd.Series, kind: str) -> bool:
+    """Whether most filled cells, or most distinct ones, look like numbers or like dates."""
+    codes, texts = _distinct_texts(cells.iloc[:: len(cells) // _PROBED_CELLS + 1])
+    if kind == "number":
+        fits = ~np.isnan(np.fmax(*_both_readings(texts)))
+    else:
+        fits = texts.str.fullmatch(f"{_YEAR_FIRST}|{_NAMED_MONTH}|{_YEAR_LAST}").to_numpy(bool)
+    votes = np.where(texts.isin(NUMBER_BLANKS), 0, np.where(fits, 1, -1))
+    return bool(votes.sum() >= 0 or votes[codes[codes >= 0]].sum() >= 0)
+
+
 def parse_dates(column: pd.Series, order: str | None) -> Parsed:
     """Read dates as days since 1970; `order` settles a column of dates like 01/02/2024."""
     if types.is_datetime64_any_dtype(column.dtype):
@@ -67,14 +85,19 @@ def parse_dates(column: pd.Series, order: str | None) -> Parsed:
     year_last = texts.str.fullmatch(_YEAR_LAST).to_numpy(bool)
     if year_last.any():
         order = _date_order(texts[year_last], order, column.name)
-        days[year_last] = _days(texts[year_last], day_first=order == "day-first")
+        # pandas reads a date far faster when its year comes first.
+        turned = r"\3-\2-\1" if order == "day-first" else r"\3-\1-\2"
+        texts = texts.str.replace(_FULL_YEAR_LAST, turned, regex=True)
+        short = texts.str.fullmatch(_YEAR_LAST).to_numpy(bool)
+        days[short] = _days(texts[short], day_first=order == "day-first")
     plain = texts.str.fullmatch(f"{_YEAR_FIRST}|{_NAMED_MONTH}").to_numpy(bool)
     days[plain] = _days(texts[plain].str.upper())
     return _spread(days, texts, codes, order)
 
 
 def _date_order(texts: pd.Series, stated: str | None, name: object) -> str:
-    parts = texts.str.extract(_YEAR_LAST)
+    starts = texts.str.slice(0, 5).drop_duplicates()
+    parts = starts.str.extract(rf"({_SMALL})([-/.])({_SMALL})")
     day_first, month_first = (parts[0].astype(int) > 12).any(), (parts[2].astype(int) > 12).any()
     if day_first and month_first:
         raise InputError(f"Column {name!r} mixes day-first and month-first dates. Use one order.")
@@ -94,9 +117,12 @@ def _days(dates: pd.Series, day_first: bool = False) -> np.ndarray:
 
 
 def _distinct_texts(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
-    codes, distinct = pd.factorize(column)
+    codes, distinct = factorized(column)
     texts = pd.Series(distinct.astype(str), dtype="str")
-    return codes, texts.str.replace("[\u00a0\u202f\u2009]", " ", regex=True).str.strip().str.lower()
+    if not (is_plain := texts.str.isascii()).all():
+        # Full-width digits and non-breaking spaces become plain ones.
+        texts[~is_plain] = texts[~is_plain].str.normalize("NFKC")
+    return codes, texts.str.strip().str.lower()
 
 
 def _spread(values: np.ndarray, texts: pd.Series, codes: np.ndarray, style: str | None) -> Parsed:
@@ -109,13 +135,16 @@ def _both_readings(texts: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each text's value with a decimal point and with a decimal comma; NaN where it has none."""
     scale = np.where(texts.str.endswith("%"), 100.0, 1.0)
     bare = texts.str.replace(r" ?[$€£¥₹] ?| ?%$|^'", "", regex=True).str.replace("−", "-")
-    bare = bare.str.replace(r"^\((.+)\)$", r"-\1", regex=True)
-    bare = bare.mask(
-        bare.str.fullmatch(_SPACED_THOUSANDS), bare.str.replace("[ '’]", "", regex=True)
-    )
+    # Accounts write a negative amount as (12) or 12-.
+    is_owed = bare.str.fullmatch(r"\(.+\)|[^-]+-")
+    if is_owed.any():
+        bare[is_owed] = "-" + bare[is_owed].str.strip("()").str.removesuffix("-")
+    is_spaced = bare.str.fullmatch(_SPACED_THOUSANDS)
+    if is_spaced.any():
+        bare[is_spaced] = bare[is_spaced].str.replace("[ '’]", "", regex=True)
     readings = []
     for mark, separator in (".,", ",."):
-        plain = bare.where(bare.str.fullmatch(_NUMBER[mark]))
+        plain = bare.where(bare.str.fullmatch(f"[+-]?(?:{_NUMBER[mark]}|inf|infinity)"))
         plain = plain.str.replace(separator, "").str.replace(mark, ".")
         readings.append(plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan) / scale)
     return readings[0], readings[1]

@@ -99,19 +99,19 @@ def _read_workbook(data: bytes, wanted: Collection[str], sheet: str | None) -> T
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     if sheet is not None and sheet not in book.sheet_names:
         raise unknown("sheet", sheet, book.sheet_names)
-    sheets = {
-        name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        for name in ([sheet] if sheet else book.sheet_names)
-    }
+    names = [sheet] if sheet else book.sheet_names
+    sheets = {name: book.get_sheet_by_name(name) for name in names}
 
-    def rows(name: str) -> Iterator[Row]:
-        for number, cells in enumerate(sheets[name], 1):
+    def rows(name: str, most: int | None = None) -> Iterator[Row]:
+        grid = sheets[name].to_python(skip_empty_area=False, nrows=most)
+        for number, cells in enumerate(grid, 1):
             yield number, [_cell_text(cell) for cell in cells]
 
-    found = {name: find_header(rows(name), wanted)[0] for name in sheets}
+    found = {name: find_header(rows(name, HEADER_SEARCH_ROWS), wanted)[0] for name in sheets}
     best = [name for name in sheets if found[name] == max(found.values())]
     if len(best) > 1 and found[best[0]]:
         raise InputError(f"The sheets {listing(best)} all fit. Choose one with --sheet.")
+    limits.check_shape(sheets[best[0]].height, sheets[best[0]].width)
     return table_from_rows(rows(best[0]), wanted)
 
 
@@ -125,7 +125,8 @@ def _read_text(data: bytes, wanted: Collection[str]) -> Table:
     decoded = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if decoded is None:
         raise InputError("This is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV.")
-    utf8 = decoded.output()
+    utf8 = data if decoded.encoding == "utf_8" else str(decoded).encode()
+    del matches, decoded  # Each holds the whole text.
 
     def rows(content: bytes, delimiter: str, strict: bool) -> Iterator[Row]:
         lines = io.TextIOWrapper(
@@ -148,6 +149,8 @@ def _read_text(data: bytes, wanted: Collection[str]) -> Table:
         return found, len(top[position][1]) if top else 0
 
     delimiter = max(",;\t|", key=fit)
+    # Counting lines is far quicker than reading rows until there are too many.
+    limits.check_shape(utf8.count(b"\n") - HEADER_SEARCH_ROWS, fit(delimiter)[1])
     table = table_from_rows(rows(utf8, delimiter, strict=True), wanted)
     evident = decimal_mark(pd.Series(table.frame.head(1000).to_numpy().ravel()))
     return replace(table, decimal=evident or (None if delimiter == ";" else "."))

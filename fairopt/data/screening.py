@@ -7,29 +7,50 @@ import numpy as np
 import pandas as pd
 
 from fairopt.data.columns import Column
+from fairopt.data.parsing import resembles
 
-_ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|index|key|no|nr|number)\.?$)|[a-z](Id|ID|Number)$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|uuid|key|no|nr|number|phone)\.?$|^id[^a-z]|^index$"
+    r"|(customer|client|user|person|member|employee|account|loan|patient|student|row)id$)"
+    r"|[a-z](Id|ID|Number)$"
+)
+_ID = "it is an id: hardly any value repeats"
 _MAX_VALUES = 128
 FLAG_LEVELS = (["false", "true"], ["no", "yes"], ["n", "y"], ["0", "1"])
 
 
 def why_useless(column: Column, codes: np.ndarray, cells: pd.Series) -> str | None:
     """Say why a model can't learn from a column, if it can't."""
-    if column.kind == "category" and np.mean(codes < len(column.levels)) < 0.02:
-        return "it is free text" if _is_prose(cells) else "it is an id: hardly any value repeats"
+    is_category = column.kind == "category"
+    common = np.mean(codes < len(column.levels))
+    if is_category and common < 0.02:
+        if _is_prose(cells):
+            return "it is free text"
+        if resembles(cells, "number"):
+            return "it holds codes, or numbers among text (see --numeric), and few of them repeat"
+        return _ID
     distinct = np.unique(codes)
     if len(distinct) == 1:
-        return "it is empty" if np.isnan(distinct[0]) else "it is constant"
-    if column.kind == "category":
-        is_varied = cells.nunique() > 0.2 * len(cells)
+        return "it is empty" if np.isnan(distinct[0]) or column.levels == [""] else "it is constant"
+    if is_category:
+        is_varied = common < 0.5 and cells.nunique() > 0.2 * len(cells)
         return "it is free text" if is_varied and _is_prose(cells) else None
     values = codes[~np.isnan(codes)]
-    if column.kind == "number" and (values == np.round(values)).all():
-        share_distinct = len(distinct) / len(codes)
-        is_serial = share_distinct == 1 and np.ptp(values) < 20 * len(values)
-        if is_serial or (share_distinct > 0.9 and _ID_NAME.search(column.name)):
-            return "it is an id: hardly any value repeats"
-    return None
+    is_whole = (np.abs(values) < 2**62).all() and (values == np.round(values)).all()
+    if column.kind != "number" or not is_whole or len(distinct) <= 0.9 * len(codes):
+        return None
+    return _ID if _ID_NAME.search(column.name) or _is_serial(values.astype(np.int64)) else None
+
+
+def _is_serial(values: np.ndarray) -> bool:
+    """Whether whole numbers never repeat, though so close together that amounts would."""
+    steps = np.diff(np.sort(values))
+    if not len(steps) or not steps.all():
+        return False
+    possible_values = steps.sum() / np.gcd.reduce(steps)
+    counts_up = (np.diff(values) > 0).all() and possible_values < 20 * len(values)
+    expected_repeats = len(values) ** 2 / (2 * possible_values)
+    return bool(counts_up or expected_repeats > 12)
 
 
 def stands_in_for(
@@ -56,7 +77,8 @@ def gives_away(column: Column, codes: np.ndarray, labels: np.ndarray) -> bool:
         ordered = labels[np.argsort(codes, kind="stable")].astype(int)
         # Errors of "yes above this cut" at every cut between two different values.
         errors = np.cumsum(2 * ordered - 1) + np.count_nonzero(ordered == 0)
-        errors = errors[:-1][np.diff(np.sort(codes)) > 0]
+        rising = np.sort(codes)
+        errors = errors[:-1][rising[1:] > rising[:-1]]
         fewest = np.minimum(errors, len(labels) - errors).min(initial=len(labels))
         if fewest <= 0.05 * np.bincount(labels).min():
             return True
@@ -90,7 +112,7 @@ def explained(known: np.ndarray, guessed: np.ndarray) -> float:
 
 def _rise_together(codes: np.ndarray, other: np.ndarray) -> bool:
     """Whether one is all but a straight line in the other, as a birth date is in age."""
-    both = np.isfinite(codes) & np.isfinite(other)
+    both = (np.abs(codes) < 1e100) & (np.abs(other) < 1e100)  # Their squares must be finite.
     if both.sum() < 30 or len(np.unique(other[both])) < 10 or not np.ptp(codes[both]):
         return False
     return bool(abs(np.corrcoef(codes[both], other[both])[0, 1]) > 0.998)

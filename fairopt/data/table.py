@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api import types
 
 from fairopt.data.parsing import Parsed, parse_numbers
 from fairopt.data.text import find_column
@@ -61,6 +62,8 @@ def as_table(rows: Any) -> Table:
 def _as_frame(rows: Any) -> pd.DataFrame:
     if hasattr(rows, "toarray"):
         raise InputError("Sparse input is not supported. Pass the columns before encoding.")
+    if isinstance(rows, dict) and all(map(types.is_scalar, rows.values())):
+        rows = [rows]
     if isinstance(rows, dict) or (isinstance(rows, list) and rows and isinstance(rows[0], dict)):
         return pd.DataFrame(rows)
     if hasattr(rows, "to_pandas"):

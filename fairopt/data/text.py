@@ -8,13 +8,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fairopt.errors import InputError, listing, unknown
 
 BLANKS = frozenset({"", "?"})
-# These mean "missing" among numbers, but may be real categories: NA is also Namibia.
-NUMBER_BLANKS = BLANKS | {"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", ".", "–"}
+# pandas reads these as missing, but they may be real categories: NA is also Namibia.
+MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
+NUMBER_BLANKS = BLANKS | MISSING_WORDS | {"nat", "-", ".", "–"}
+YES_AND_NO = [("yes", "no"), ("y", "n"), ("true", "false"), ("t", "f")]
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]00?")
+# What autocorrect and pasting do to a text: curly quotes, long dashes, invisible characters.
+_TYPOGRAPHY = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2010\u2013\u2014", "''\"\"---", "\u00ad\u200b\u200e\u200f\ufeff"
+)
 
 
 def spelling(value: Any) -> str:
@@ -26,7 +33,12 @@ def spelling(value: Any) -> str:
 
 
 def value_key(value: Any) -> str:
-    return spelling(value).casefold()
+    key = spelling(value)
+    if not key.isascii():
+        key = spelling(unicodedata.normalize("NFKC", key).translate(_TYPOGRAPHY))
+    key = key.rstrip("\0").casefold()
+    # A full stop after a word, as in Adult's ">50K.", makes no other value.
+    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
 def header_key(name: Any) -> str:
@@ -68,8 +80,18 @@ class Levels:
         return self.keys.index(value_key(value))
 
 
+def factorized(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Each cell's position among the distinct cells, -1 when missing, and those cells."""
+    try:
+        return pd.factorize(column)
+    except (TypeError, pa.ArrowNotImplementedError):
+        raise InputError(
+            f"Column {column.name!r} holds lists or records. Give each cell one value, or drop it."
+        ) from None
+
+
 def levels_of(column: pd.Series, blanks: frozenset[str] = BLANKS) -> Levels:
-    codes, distinct = pd.factorize(column)
+    codes, distinct = factorized(column)
     values = distinct.tolist()
     forms: dict[str, list[int]] = {}
     sizes = np.bincount(codes[codes >= 0], minlength=len(values))
@@ -92,4 +114,4 @@ def merge_notices(name: str, levels: Levels) -> list[str]:
     if not levels.merged:
         return []
     examples = "; ".join(listing(spellings, 4) for spellings in levels.merged[:3])
-    return [f"Column {name!r}: spellings that differ in case or spaces are one value ({examples})."]
+    return [f"Column {name!r}: spellings that barely differ are one value ({examples})."]
