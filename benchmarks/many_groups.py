@@ -18,8 +18,16 @@ def main() -> None:
         search.set_params(sensitive=["RAC1P=0,1,5", "SEX"]).fit(frame, "PINCP")
         fairest = search.front_.sort_values("val_dp").iloc[0]
         reductions.append([search.trials_.test_dp[0], fairest.test_dp, fairest.test_accuracy])
-    print("Race, picked for validation dp ≤ 0.05: test accuracy {:.3f}, dp {:.3f}".format(*np.mean(picks, 0)))
-    print("Race × sex: test dp falls from {:.3f} to {:.3f}, at accuracy {:.3f}".format(*np.mean(reductions, 0)))
+    print(
+        "Race, picked for validation dp ≤ 0.05: test accuracy {:.3f}, dp {:.3f}".format(
+            *np.mean(picks, 0)
+        )
+    )
+    print(
+        "Race × sex: test dp falls from {:.3f} to {:.3f}, at accuracy {:.3f}".format(
+            *np.mean(reductions, 0)
+        )
+    )
 
 
 if __name__ == "__main__":

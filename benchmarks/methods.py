@@ -29,7 +29,9 @@ def main() -> None:
     for method in METHODS:
         cells = []
         for name in TASKS:
-            entries = [fairopt(split_of(name, "dp", s), method=method) for s in range(options.splits)]
+            entries = [
+                fairopt(split_of(name, "dp", s), method=method) for s in range(options.splits)
+            ]
             seconds = np.mean([entry.seconds for entry in entries])
             cells.append(f"{areas_of(entries, box_of(name, 'dp')).mean():.2f} in {seconds:.1f} s")
         print(f"| `{method}` | {' | '.join(cells)} |", flush=True)

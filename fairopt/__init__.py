@@ -7,6 +7,7 @@ from fairopt.errors import InputError, NoModelFound, Notice
 from fairopt.version import __version__
 
 if TYPE_CHECKING:
+    from fairopt.auditing import audit
     from fairopt.estimator import FairSearch
     from fairopt.model.served import FairModel, load_model
 
@@ -17,6 +18,7 @@ __all__ = [
     "NoModelFound",
     "Notice",
     "__version__",
+    "audit",
     "load_model",
 ]
 
@@ -24,6 +26,7 @@ __all__ = [
 _MODULES = {
     "FairModel": "fairopt.model.served",
     "FairSearch": "fairopt.estimator",
+    "audit": "fairopt.auditing",
     "load_model": "fairopt.model.served",
 }
 

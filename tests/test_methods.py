@@ -6,7 +6,7 @@ import pytest
 
 from fairopt import load_model
 from fairopt.methods.registry import METHODS
-from fairopt.store.serving import chosen_model
+from fairopt.store.serving import models_of
 from tests.people import people, study_of, validation_view, with_split
 
 FRAME = with_split(people(6000))
@@ -21,7 +21,7 @@ def study(request):
 
 @pytest.fixture
 def model(study):
-    return chosen_model(study, study.trials.landmarks()["fairest"])
+    return models_of(study, [study.trials.landmarks()["fairest"]])[0]
 
 
 def test_it_halves_the_gap_without_collapsing(study, model):
@@ -33,7 +33,9 @@ def test_it_halves_the_gap_without_collapsing(study, model):
 
 def test_the_same_seed_gives_the_same_result_whatever_the_test_rows(study):
     scrambled, is_test = FRAME.copy(), FRAME.part == "test"
-    scrambled.loc[is_test, ["approved", "group"]] = FRAME.loc[is_test, ["approved", "group"]].to_numpy()[::-1]
+    scrambled.loc[is_test, ["approved", "group"]] = FRAME.loc[
+        is_test, ["approved", "group"]
+    ].to_numpy()[::-1]
     scrambled.loc[is_test, "income"] += 50_000
     again = study_of(scrambled, methods=study.config.methods, **SETTINGS)
     assert validation_view(again) == validation_view(study)
@@ -73,7 +75,9 @@ def test_several_methods_share_a_split_and_have_a_front_each():
     assert not np.ptp(trials.counts.sum(axis=-1), axis=0).any()
 
 
-@pytest.mark.parametrize("settings", [{"methods": "lfr", "penalise": True}, {"resample": "preferential"}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{"methods": "lfr", "penalise": True}, {"resample": "preferential"}], ids=str
+)
 def test_steps_and_representations_combine_with_the_penalties(settings):
     first_trials = [{"lambda_dp": 0.3}, {"lambda_dp": -0.3}]
     trials = study_of(FRAME, trials=3, first_trials=first_trials, **settings).trials
@@ -83,7 +87,9 @@ def test_steps_and_representations_combine_with_the_penalties(settings):
 
 @pytest.mark.usefixtures("real_data")
 def test_the_covariance_article_is_reproduced(cli, tmp_path):
-    result = cli("reproduce", "covariance", "--dataset", "adult", "--seeds", 1, "--json").json["adult"]
+    result = cli("reproduce", "covariance", "--dataset", "adult", "--seeds", 1, "--json").json[
+        "adult"
+    ]
     assert all(claim["agrees"] for claim in result["claims"][:10])
     for method in ("covariance-logistic", "covariance-svm"):
         curve = result["curves"][method]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import shap
 
-from fairopt import InputError, load_model
+from fairopt import InputError, Notice, load_model
 from fairopt.model.explain import shap_values
 from fairopt.store.serving import models_of
 from tests.people import people, study_of, with_split
@@ -77,6 +77,11 @@ def test_unseen_and_missing_values_are_scored_but_a_missing_column_is_named(mode
         model.predict(NEW.drop(columns="debt"))
     with pytest.raises(InputError, match="'debt' should hold numbers, but data row 2 holds 'lots'"):
         model.predict(NEW.head(2).assign(debt=["1", "lots"]))
+
+
+def test_a_recoded_column_is_noticed(model):
+    with pytest.warns(Notice, match="'job': 100% of these rows"):
+        model.predict(NEW.assign(job=NEW.job.str.len()))
 
 
 def test_shap_values_add_up_and_are_shaped_like_the_rows(model):

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from fairopt.cli import browse, reproduce, run, ship, ui
+from fairopt.cli import browse, judge, reproduce, run, ship, ui
 from fairopt.cli.output import say
 from fairopt.errors import InputError, NoModelFound
 from fairopt.version import __version__
@@ -21,6 +21,9 @@ app.command("list")(browse.list_studies)
 app.command()(browse.front)
 app.command()(ship.select)
 app.command()(ship.predict)
+app.command()(judge.report)
+app.command()(judge.compare)
+app.command()(judge.audit)
 app.command()(reproduce.reproduce)
 app.command()(ui.ui)
 

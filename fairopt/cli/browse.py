@@ -49,34 +49,42 @@ def front(
     study = Home(home).open_with_trials(name)
     numbers = range(len(study.trials)) if everything else study.trials.front()
     if as_json:
-        show_json(study.trials.records(numbers))
+        show_json(study.records(numbers))
     elif as_csv:
-        print(csv_text(study.trials.records(numbers)), end="")
+        print(csv_text(study.records(numbers)), end="")
     else:
         show_trials(study, numbers)
 
 
-def show_trials(study: "Study", numbers: Sequence[int]) -> None:
+def show_trials(study: "Study", numbers: Sequence[int], more: Sequence[str] = ()) -> None:
     from fairopt.store.summary import roles
 
     trials, named = study.trials, roles(study)
     if not trials.front():
         say("No trial is on the front: each one failed, or hardly ever gives one of the answers.")
     has_many_methods = len(set(trials.methods)) > 1
-    measures = [trials.objective, *trials.gaps]
+    measures = [trials.objective, *trials.gaps, *more]
     parameters = ["method"] if has_many_methods else list(trials.parameters[0])
-    figures = [f"val_{name}" for name in measures]
-    figures += [f"test_{name}" for name in [*measures, "decision_rate"]]
     rows = []
-    for record in trials.records(numbers):
-        marks = [flag for flag in ("degenerate", "failed") if record[flag]]
-        state = marks or ([] if record["on_front"] else ["dominated"])
-        note = ", ".join(filter(None, [named.get(record["trial"]), *state]))
-        settings = [f"{v:.3g}" if isinstance(v := record[p], float) else v for p in parameters]
-        rows.append([record["trial"], *settings, *(record[name] for name in figures), note])
-    header = ["trial", *parameters, *figures, ""]
-    show_table(header, rows, left=[len(header) - 1])
-    show()
+    for record in [*study.records(numbers), *filter(None, [study.incumbent])]:
+        marks = [flag for flag in ("degenerate", "failed") if record.get(flag)]
+        state = marks or ([] if record.get("on_front", True) else ["dominated"])
+        role = "incumbent" if record["trial"] is None else named.get(record["trial"])
+        settings = [f"{v:.3g}" if isinstance(v := record.get(p), float) else v for p in parameters]
+        figures = [record[f"val_{name}"] for name in measures]
+        figures += [_with_margin(record, name) for name in [*measures, "decision_rate"]]
+        rows.append([record["trial"], *settings, *figures, ", ".join(filter(None, [role, *state]))])
+    header = ["trial", *parameters, *(f"val_{name}" for name in measures)]
+    header += [f"test_{name}" for name in [*measures, "decision_rate"]]
+    show_table([*header, ""], rows, left=[len(header)])
+    show("± reaches the farther end of the 95% interval.\n")
+
+
+def _with_margin(record: dict[str, Any], name: str) -> str | None:
+    value, low, high = (record[f"test_{name}{ending}"] for ending in ("", "_low", "_high"))
+    if value is None or low is None or high is None:
+        return None
+    return f"{value:.3f} ±{max(value - low, high - value):.3f}"
 
 
 def _entry(study: "Study") -> dict[str, Any]:

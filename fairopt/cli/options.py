@@ -34,5 +34,8 @@ Sensitive = Annotated[
     list[str] | None,
     option("--sensitive", "COL", "Groups: race, race=White,Black, age=25..60 or age:25,60."),
 ]
+Reference = Annotated[
+    str | None, option("--reference", "COL=GROUP", "Compare each group with this one alone.")
+]
 Weight = Annotated[str | None, option("--weight", "COL", "Row weights.")]
 Entity = Annotated[str | None, option("--entity", "COL", "Marks rows of one person or household.")]

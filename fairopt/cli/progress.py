@@ -62,14 +62,16 @@ class NextSteps(Observer):
         self._home = home
 
     def finished(self, study: Study, dataset: Dataset) -> None:
-        trial = study.trials.landmarks().get("knee", 0)
+        gap = study.trials.gaps[0]
+        budget = ["--min-ratio", 0.8] if gap == "impact_ratio" else ["--max-gap", f"{gap}=0.05"]
+        name, home = study.name, self._home
         steps = {
-            command("ui", home=self._home): "browse the study in MLflow",
-            command("front", study.name, home=self._home): "the whole front",
+            command("ui", home=home): "browse the study in MLflow",
+            command("front", name, home=home): "the whole front",
             command(
-                "select", study.name, "--trial", trial, "--out", "model", home=self._home
-            ): "save a model",
-            command("predict", "model", "new.csv", "--out", "scored.csv"): "score new rows",
+                "select", name, *budget, "--out", "model", home=home
+            ): "confirm and save a model",
+            command("report", name, home=home): "what it does to each group",
         }
         show("Next:")
         for line, purpose in steps.items():

@@ -20,6 +20,7 @@ from fairopt.estimator.arguments import as_column, join
 from fairopt.model.served import FairModel
 from fairopt.search.loop import Observer, run_study
 from fairopt.store.home import Home
+from fairopt.store.selection import Request
 from fairopt.store.serving import chosen_model
 from fairopt.store.summary import unpenalised_gaps
 
@@ -34,7 +35,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
 
     The keywords are the command line's options; `docs/python.md` lists them. Nothing is
     written unless `home` is given. After `fit`, `front_` and `trials_` are DataFrames,
-    `notices_` lists what was done to the data, and `predict` uses the knee of the front.
+    `notices_` lists what was done to the data, and `predict` uses the model that `max_gap`,
+    `min_ratio` or `max_accuracy_loss` selects, or else the knee of the front.
     """
 
     __metadata_request__fit = {"sensitive_features": True}  # noqa: RUF012
@@ -46,6 +48,11 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         method: Names = "mlp",
         n_trials: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
+        max_gap: Mapping[str, float] | None = None,
+        min_ratio: float | None = None,
+        max_accuracy_loss: float | None = None,
+        confidence: float = 0.95,
+        reference: str | None = None,
         objective: str | None = None,
         decision_rate: float | None = None,
         positive: Value | None = None,
@@ -76,6 +83,11 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         self.method = method
         self.n_trials = n_trials
         self.random_state = random_state
+        self.max_gap = max_gap
+        self.min_ratio = min_ratio
+        self.max_accuracy_loss = max_accuracy_loss
+        self.confidence = confidence
+        self.reference = reference
         self.objective = objective
         self.decision_rate = decision_rate
         self.positive = positive
@@ -115,6 +127,14 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         """Run the study. Each keyword takes one value for each row, or names a column of `X`."""
         if y is None:
             raise InputError("FairSearch requires y to be passed, but the target y is None.")
+        request = Request(
+            None,
+            self.max_gap,
+            self.min_ratio,
+            self.max_accuracy_loss,
+            self.confidence,
+            self.reference,
+        )
         features = as_table(X)
         roles = {"weight": sample_weight, "split": split, "entity": entity}
         table, settings = join(features, y, sensitive_features, roles, self._settings())
@@ -123,8 +143,9 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         home = None if self.home is None else Home(self.home)
         self.study_ = run_study(config, dataset, home, self._observers(home))
         trials = self.study_.trials
-        self.trials_ = _frame(trials.records())
+        self.trials_ = _frame(self.study_.records())
         self.front_ = self.trials_.iloc[trials.front()].reset_index(drop=True)
+        self.incumbent_ = self.study_.incumbent
         self.objective_ = trials.objective
         self.classes_ = dataset.labels.classes
         self.n_features_in_ = features.frame.shape[1]
@@ -139,7 +160,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
             warnings.warn(notice, Notice, stacklevel=2)
         self._own: FairModel | NoModelFound
         try:
-            self._own = self.select()
+            self._own = chosen_model(self.study_, request)
         except NoModelFound as outcome:
             self._own = outcome
         return self
@@ -147,13 +168,30 @@ class FairSearch(ClassifierMixin, BaseEstimator):
     def model(self, trial: int) -> FairModel:
         """One trial's model, with nothing confirmed about it."""
         check_is_fitted(self)
-        return chosen_model(self.study_, int(trial))
+        return chosen_model(self.study_, Request(trial=trial))
 
-    def select(self) -> FairModel:
+    def select(
+        self,
+        *,
+        max_gap: Mapping[str, float] | None = None,
+        min_ratio: float | None = None,
+        max_accuracy_loss: float | None = None,
+        confidence: float | None = None,
+        reference: str | None = None,
+        skip_small_groups: bool = False,
+    ) -> FairModel:
+        """Choose a model as `fairopt select` does, or raise `NoModelFound`. With no limit, the knee."""
         check_is_fitted(self)
-        if "knee" not in (landmarks := self.study_.trials.landmarks()):
-            raise NoModelFound("No trial is on the front: each one failed or is degenerate.")
-        return self.model(landmarks["knee"])
+        level = self.confidence if confidence is None else confidence
+        reference = reference or self.reference
+        request = Request(
+            None, max_gap, min_ratio, max_accuracy_loss, level, reference, skip_small_groups
+        )
+        model = chosen_model(self.study_, request)
+        self.study_.note_selection(model.card)
+        for warning in model.card["warnings"]:
+            warnings.warn(warning, Notice, stacklevel=2)
+        return model
 
     @property
     def model_(self) -> FairModel:

@@ -51,6 +51,9 @@ class Layout:
         """The attribute and group of each slot."""
         return [(a.name, group) for a in self.attributes for group in [*a.groups, UNKNOWN]]
 
+    def attribute_of(self, slot: int) -> int:
+        return int(np.searchsorted(self.starts, slot, side="right")) - 1
+
     def known(self, attribute: int) -> np.ndarray:
         """The slots of an attribute's groups, without its unknown slot."""
         return np.arange(self.starts[attribute], self.starts[attribute + 1] - 1)

@@ -34,16 +34,28 @@ class Rates:
         sizes = np.where(self.sizes > 0, self.sizes, np.nan)
         shifted = np.maximum(self.values - 0.5 / sizes, 0)
         spread = z * np.sqrt(shifted * (1 - shifted) / sizes + (z / sizes / 2) ** 2)
-        return np.maximum((shifted + z**2 / sizes / 2 - spread) / (1 + z**2 / sizes), 0)
+        return np.clip((shifted + z**2 / sizes / 2 - spread) / (1 + z**2 / sizes), 0, shifted)
 
     def upper(self, z: float) -> np.ndarray:
         return 1 - self.complement().lower(z)
+
+    def interval(self, z: float) -> tuple[np.ndarray, np.ndarray]:
+        return self.lower(z), self.upper(z)
+
+    def variance(self) -> np.ndarray:
+        """With one imagined row of each kind, so that a rate of 0 or 1 is not certain."""
+        padded = (self.values * self.sizes + 1) / (self.sizes + 2)
+        return divide(padded * (1 - padded), self.sizes)
 
 
 def difference_upper(first: Rates, second: Rates, z: float) -> np.ndarray:
     """An upper bound on first - second."""
     margin = np.hypot(first.upper(z) - first.values, second.values - second.lower(z))
     return first.values - second.values + margin
+
+
+def difference_interval(first: Rates, second: Rates, z: float) -> tuple[np.ndarray, np.ndarray]:
+    return -difference_upper(second, first, z), difference_upper(first, second, z)
 
 
 def ratio_lower(first: Rates, second: Rates, z: float) -> np.ndarray:
@@ -64,5 +76,4 @@ def auc_interval(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Hanley and McNeil's variance, treated as a rate's so that the ends stay within 0 and 1."""
     ties = (positives - 1) * (1 - auc) / (2 - auc) + (negatives - 1) * auc / (1 + auc)
-    as_rate = Rates(auc, divide(negatives * positives, 1 + ties))
-    return as_rate.lower(z), as_rate.upper(z)
+    return Rates(auc, divide(negatives * positives, 1 + ties)).interval(z)

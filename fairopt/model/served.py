@@ -1,6 +1,7 @@
 """The model that users ship: it scores raw rows, and needs neither torch nor a group."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -14,14 +15,17 @@ from fairopt import files
 from fairopt.data.columns import read_columns
 from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
-from fairopt.data.table import as_table
-from fairopt.errors import InputError
+from fairopt.data.table import Table, as_table
+from fairopt.errors import InputError, Notice
 from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
+from fairopt.model.card import card_lines
 from fairopt.model.explain import shap_values
 from fairopt.model.scorer import Scorer, score_codes
 
 MODEL_FORMAT = 1
+_ROWS_TO_JUDGE = 20
+_NEGLIGIBLE = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,12 +77,31 @@ class FairModel:
 
     def explain(self, X: Any) -> pd.DataFrame:
         """SHAP values shaped like `X`; each row adds up to its score minus `base_value`."""
-        table = as_table(X)
+        table = self._table(X)
         values = np.zeros(table.frame.shape)
         used = explain_models([self], self._codes(table))[0]
         values[:, table.frame.columns.get_indexer(pd.Index(map(table.find, self.columns)))] = used
         names = X.columns if isinstance(X, pd.DataFrame) else table.frame.columns
         return pd.DataFrame(values, index=table.frame.index, columns=names)
+
+    def reasons(self, X: Any, count: int = 3) -> pd.DataFrame:
+        """For each row, the columns that most pushed it towards the unfavourable decision.
+
+        Where fewer columns than `count` pushed that way, the last reasons are missing.
+        """
+        values = explain_models([self], self._codes(X))[0]
+        harm = -values if self.labels.favourable else values
+        order = np.argsort(-harm, axis=1, kind="stable")[:, :count]
+        names = np.full((len(harm), count), None, dtype=object)
+        is_harmful = np.take_along_axis(harm, order, axis=1) > _NEGLIGIBLE
+        names[:, : order.shape[1]] = np.where(
+            is_harmful, np.array(self.columns, object)[order], names[:, :1]
+        )
+        headers = [f"reason_{rank + 1}" for rank in range(count)]
+        return pd.DataFrame(names, index=as_table(X).frame.index, columns=headers)
+
+    def card_text(self) -> str:
+        return "\n".join(card_lines(self.card, self.columns, self.threshold)) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a new folder of weights and JSON."""
@@ -97,10 +120,32 @@ class FairModel:
             files.write_arrays(draft / "weights.safetensors", arrays, scorer)
             if self.scorer.base:
                 files.write_arrays(draft / "base.safetensors", *self.scorer.base.packed)
+            files.write_text(draft / "model-card.txt", self.card_text())
             files.write_json(draft / "model.json", content)
 
     def _codes(self, X: Any) -> np.ndarray:
-        return read_columns(self.encoder.columns, as_table(X))
+        codes = read_columns(self.encoder.columns, self._table(X))
+        if len(codes) >= _ROWS_TO_JUDGE:
+            self._warn_of_unseen_values(codes)
+        return codes
+
+    def _table(self, X: Any) -> Table:
+        """An array has no names, so one of the model's width has the model's columns."""
+        is_bare = isinstance(X, np.ndarray) and X.shape[1:] == (len(self.columns),)
+        return as_table(pd.DataFrame(X, columns=self.columns).infer_objects() if is_bare else X)
+
+    def _warn_of_unseen_values(self, codes: np.ndarray) -> None:
+        for position in np.flatnonzero(self.encoder.is_category):
+            column = self.encoder.columns[position]
+            now, before = (
+                np.mean(c[:, position] == len(column.levels)) for c in (codes, self._background)
+            )
+            if now > before + 0.2:
+                message = (
+                    f"Column {column.name!r}: {now:.0%} of these rows hold a value that was rare "
+                    "or absent in training. Check that the column is coded as it was then."
+                )
+                warnings.warn(message, Notice, stacklevel=4)
 
     def _margins(self, codes: np.ndarray) -> np.ndarray:
         return score_codes([self.scorer], self.encoder, codes)[0]

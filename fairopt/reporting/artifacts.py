@@ -7,25 +7,28 @@ from pathlib import Path
 from fairopt.reporting import plots
 from fairopt.reporting.charts import front_page
 from fairopt.reporting.plane_plots import plane_plot
+from fairopt.reporting.report import report_page
 from fairopt.search.surface import plane_of
 from fairopt.spreadsheet import csv_text
+from fairopt.store.selection import featured
 from fairopt.store.study import Study
 from fairopt.store.summary import roles
 
 
 def write_study_artifacts(study: Study, folder: Path) -> None:
     trials = study.trials
-    front = trials.records(trials.front())
-    names = list(trials.records([0])[0])
+    front = study.records(trials.front())
+    names = list(study.records([0])[0])
     table = {"columns": names, "data": [list(record.values()) for record in front]}
     contents: dict[str, str | bytes] = {
         "config.json": json.dumps(study.config.model_dump(mode="json"), indent=1),
         "notices.txt": "\n".join(study.notices or ["No notices."]),
         "front.json": json.dumps(table),
         "front.csv": csv_text(front),
-        "trials.csv": csv_text(trials.records()),
+        "trials.csv": csv_text(study.records()),
         "front.png": plots.png(plots.front_plot(study)),
         "front.html": front_page(study),
+        "report.html": report_page(study, featured(study)),
     }
     if plane := plane_of(trials):
         lines = {name: line and asdict(line) for name, line in plane.lines.items()}

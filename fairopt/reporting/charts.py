@@ -1,86 +1,148 @@
 """Interactive charts, as the JSON that plotly.js draws."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
+import numpy as np
+
+from fairopt.measures.wording import with_interval
 from fairopt.measures.yardstick import TITLES
 from fairopt.reporting.html import render
 from fairopt.reporting.plots import GREY, colour, view_limits
 from fairopt.store.study import Study
 from fairopt.store.summary import roles
-from fairopt.store.trials import Record
+from fairopt.store.trials import Record, defined
 
 Chart = dict[str, Any]
 
 
 def front_page(study: Study) -> str:
-    charts = [front_chart(study, gap, "val") for gap in study.trials.gaps]
-    return render("front.html", study=study, charts=charts)
+    return render(
+        "front.html", study=study, charts=[_front_chart(study, g) for g in study.trials.gaps]
+    )
 
 
-def front_chart(study: Study, gap: str, part: str) -> Chart:
+def report_chart(
+    study: Study, gap: str, clickable: Sequence[Record], chosen: Sequence[int]
+) -> Chart:
+    """On the test rows. The page's script expects the clickable dots and the ring to come last."""
     trials = study.trials
-    records = trials.records()
+    plot = _Plot(trials.objective, gap, "test")
+    if trials.objective != "auc" and not trials.failed[trials.unpenalised]:
+        plot.traces.append(_threshold_curve(study, gap))
+    plot.dots(study.records(trials.front()), None, color=GREY, size=5)
+    plot.dots(
+        study.records([trials.unpenalised]),
+        "no penalty",
+        color="black",
+        size=15,
+        symbol="square-open",
+    )
+    plot.incumbent(study)
+    plot.dots(clickable, "models on the front", color=colour(0), size=9)
+    plot.dots(
+        study.records(chosen), "model shown below", color=colour(3), size=19, symbol="circle-open"
+    )
+    plot.traces[-1]["hoverinfo"] = "skip"
+    return plot.chart(view_limits(study, gap))
 
-    def dots(numbers: Sequence[int], name: str, **marker: Any) -> Chart:
-        return trace(
-            [records[n] for n in numbers], trials.objective, gap, part, name, marker=marker
-        )
 
-    traces = [
-        dots(
-            [n for n in range(len(trials)) if trials.usable[n]], "other trials", color=GREY, size=5
-        )
-    ]
+def comparison_chart(
+    fronts: Mapping[str, Sequence[Record]], objective: str, gap: str, studies: Sequence[Study]
+) -> Chart:
+    plot = _Plot(objective, gap, "test")
+    for position, (name, records) in enumerate(fronts.items()):
+        plot.dots(records, name, color=colour(position), size=7)
+        plot.traces[-1] |= {"mode": "lines+markers", "line": {"width": 1}}
+    for study in studies:
+        plot.incumbent(study, f"current system in {study.name}")
+    return plot.chart()
+
+
+def _front_chart(study: Study, gap: str) -> Chart:
+    trials = study.trials
+    plot, records = _Plot(trials.objective, gap, "val"), trials.records()
+    plot.dots(
+        [records[n] for n in np.flatnonzero(trials.usable)], "other trials", color=GREY, size=5
+    )
     methods = list(dict.fromkeys(trials.methods))
     for position, method in enumerate(methods):
         name = method if len(methods) > 1 else "front"
-        traces.append(dots(trials.front(method), name, color=colour(position), size=8))
+        plot.dots([records[n] for n in trials.front(method)], name, color=colour(position), size=8)
     for (number, role), symbol in zip(
         roles(study).items(), ("square", "diamond", "triangle-up"), strict=False
     ):
-        traces.append(dots([number], role, color="black", size=14, symbol=f"{symbol}-open"))
-    chart: Chart = {"data": traces, "layout": layout(trials.objective, gap, part)}
-    for axis, limits in zip(("xaxis", "yaxis"), view_limits(study, gap), strict=True):
-        chart["layout"][axis]["range"] = limits
-    return chart
+        plot.dots([records[number]], role, color="black", size=14, symbol=f"{symbol}-open")
+    plot.incumbent(study)
+    return plot.chart(view_limits(study, gap))
 
 
-def trace(
-    records: Sequence[Record], objective: str, gap: str, part: str, name: str, **style: Any
-) -> Chart:
-    """Trials as points. Plotly reads a little HTML in its texts, so they are escaped."""
+def _threshold_curve(study: Study, gap: str) -> Chart:
+    histogram = study.details(study.trials.unpenalised, "histogram")[0]["histogram"].astype(float)
+    below = np.cumsum(histogram, axis=-1)[..., :-1]
+    counts = np.moveaxis(
+        np.stack([below, histogram.sum(-1, keepdims=True) - below], axis=-1), -2, 0
+    )
+    measures = study.yardstick.measure(counts[~study.yardstick.is_degenerate(counts)])
     return {
-        "name": escape(name, quote=False),
-        "mode": "markers",
-        "x": [record[f"{part}_{gap}"] for record in records],
-        "y": [record[f"{part}_{objective}"] for record in records],
-        "customdata": [record["trial"] for record in records],
-        "text": [_hover(record, [objective, gap, "decision_rate"], part) for record in records],
-        "hoverinfo": "text",
-    } | style
-
-
-def layout(objective: str, gap: str, part: str) -> Chart:
-    rows = "validation" if part == "val" else part
-    return {
-        "xaxis": {"title": {"text": f"{TITLES[gap]}, {rows} rows"}, "zeroline": False},
-        "yaxis": {"title": {"text": TITLES[objective]}, "automargin": True},
-        "legend": {"orientation": "h", "y": -0.2, "yanchor": "top"},
-        "margin": {"l": 55, "r": 10, "t": 25, "b": 50},
-        "hovermode": "closest",
+        "name": "only moving the threshold",
+        "mode": "lines",
+        "x": list(map(defined, measures[gap])),
+        "y": list(map(defined, measures[study.trials.objective])),
+        "line": {"color": "#777777", "dash": "dash", "width": 1.5},
+        "hoverinfo": "skip",
     }
 
 
-def _hover(record: Record, measures: Sequence[str], part: str) -> str:
-    names = list(record)
-    parameters = names[2 : names.index("val_accuracy")]
-    lines = [f"<b>trial {record['trial']}</b> ({record['method']})"]
-    lines += [f"{name} = {record[name]}" for name in parameters if record[name] is not None]
-    for name in measures:
-        if (value := record[f"{part}_{name}"]) is not None:
-            low, high = (record.get(f"{part}_{name}_{end}") for end in ("low", "high"))
-            interval = "" if low is None or high is None else f" ({low:.3f} to {high:.3f})"
-            lines.append(f"{TITLES[name]}: {value:.3f}{interval}")
-    return "<br>".join(lines)
+class _Plot:
+    """Plotly reads a little HTML in its texts, so names are escaped."""
+
+    def __init__(self, objective: str, gap: str, part: str) -> None:
+        self._objective, self._gap, self._part = objective, gap, part
+        self.traces: list[Chart] = []
+
+    def dots(self, records: Sequence[Record], name: str | None, **marker: Any) -> None:
+        self.traces.append(
+            {
+                "name": escape(name or "", quote=False),
+                "showlegend": name is not None,
+                "mode": "markers",
+                "marker": marker,
+                "x": [record[f"{self._part}_{self._gap}"] for record in records],
+                "y": [record[f"{self._part}_{self._objective}"] for record in records],
+                "customdata": [record["trial"] for record in records],
+                "text": list(map(self._hover, records)),
+                "hoverinfo": "text" if name else "skip",
+            }
+        )
+
+    def incumbent(self, study: Study, name: str = "current system") -> None:
+        if study.incumbent:
+            self.dots([study.incumbent], name, color=colour(4), size=16, symbol="star")
+
+    def chart(self, limits: Sequence[tuple[float, float]] = ()) -> Chart:
+        rows = "validation" if self._part == "val" else self._part
+        layout: Chart = {
+            "xaxis": {"title": {"text": f"{TITLES[self._gap]}, {rows} rows"}, "zeroline": False},
+            "yaxis": {"title": {"text": TITLES[self._objective]}, "automargin": True},
+            "legend": {"orientation": "h", "y": -0.2, "yanchor": "top"},
+            "margin": {"l": 55, "r": 10, "t": 25, "b": 50},
+            "hovermode": "closest",
+        }
+        for axis, ends in zip(("xaxis", "yaxis"), limits, strict=False):
+            layout[axis]["range"] = ends
+        return {"data": self.traces, "layout": layout}
+
+    def _hover(self, record: Record) -> str:
+        names = list(record)
+        settings = [n for n in names[2 : names.index("val_accuracy")] if record[n] is not None]
+        title = (
+            "current system"
+            if record["trial"] is None
+            else f"trial {record['trial']} ({record['method']})"
+        )
+        lines = [f"<b>{title}</b>", *(f"{name} = {record[name]}" for name in settings)]
+        for name in (self._objective, self._gap, "decision_rate"):
+            lines.append(f"{TITLES[name]}: {with_interval(record, name, f'{self._part}_')}")
+        return "<br>".join(lines)

@@ -83,6 +83,10 @@ def view_limits(study: Study, gap: str) -> tuple[tuple[float, float], tuple[floa
     limits = []
     for name in (gap, trials.objective):
         values = np.concatenate([trials.measures[part][name][shown] for part in ("val", "test")])
+        incumbent = (
+            [study.incumbent[f"{p}_{name}"] for p in ("val", "test")] if study.incumbent else []
+        )
+        values = np.append(values, np.array(incumbent, dtype=float))
         values = values[np.isfinite(values)] if np.isfinite(values).any() else np.array([0, 1])
         margin = max(0.08 * np.ptp(values), 0.002)
         limits.append((float(values.min() - margin), float(values.max() + margin)))
@@ -117,6 +121,9 @@ def _draw_front(panel: Axes, study: Study, gap: str) -> None:
         panel.scatter(
             x[number], y[number], marker=marker, label=f"{role} (trial {number})", **style
         )
+    if incumbent := study.incumbent:
+        at = np.array([incumbent[f"val_{name}"] for name in (gap, trials.objective)], dtype=float)
+        panel.scatter(at[0], at[1], s=160, marker="*", color=colour(4), label="incumbent", zorder=5)
     x_limits, y_limits = view_limits(study, gap)
     panel.set(xlabel=TITLES[gap], ylabel=TITLES[trials.objective], xlim=x_limits, ylim=y_limits)
 

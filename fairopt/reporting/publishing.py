@@ -70,7 +70,7 @@ class Publisher:
     def publish_trials(self) -> None:
         log_entries(self._client, self._parent.id, Entries(self._study_parameters()))
         named, missing = roles(self._study), []
-        for record in self._study.trials.records():
+        for record in self._study.records():
             number = record["trial"]
             run, logged = self._trial_run(record, named), self._children.get(number)
             if logged is None and self._connection.is_embedded:

@@ -4,37 +4,51 @@ from collections.abc import Sequence
 
 from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
-from fairopt.errors import InputError
 from fairopt.files import under
 from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
 from fairopt.model.scorer import Scorer
 from fairopt.model.served import FairModel
+from fairopt.store.selection import Request, select
 from fairopt.store.study import Study
+from fairopt.store.trials import Record
 
 
 def models_of(study: Study, numbers: Sequence[int]) -> list[FairModel]:
-    encoder = Encoder.from_json(study.about["encoder"])
-    labels = Labels(**study.about["labels"])
+    """These trials' models, with nothing confirmed about them."""
+    unconfirmed: Record = {"confirmed": False, "bounds": {}}
+    return _models(study, [record | unconfirmed for record in study.records(numbers)])
+
+
+def chosen_model(study: Study, request: Request) -> FairModel:
+    return _models(study, [select(study, request)])[0]
+
+
+def calibration_of(study: Study, trial: int) -> Calibration:
     # Only the most accurate decision says yes at "more likely than not".
     is_majority_vote = study.trials.objective == "accuracy" and not study.config.decision_rate
-    details = [study.details(number) for number in numbers]
+    bins = study.details(trial, "bins")[0]["bins"]
+    return Calibration.fit(bins, half_at_threshold=is_majority_vote)
+
+
+def _models(study: Study, records: list[Record]) -> list[FairModel]:
+    encoder, labels = Encoder.from_json(study.about["encoder"]), Labels(**study.about["labels"])
+    details = [study.details(record["trial"], "weights") for record in records]
     keys = {about["base"] for _, about in details if about["base"]}
     bases = {key: Base.unpack(*study.shelf.get(f"bases/{key}")) for key in keys}
+    origin = {
+        "study": study.name,
+        "predicts": f"{labels.target} = {labels.positive!r}",
+        "attributes": [attribute.name for attribute in study.yardstick.layout.attributes],
+        "fingerprint": study.about["fingerprint"],
+    }
     return [
         FairModel(
             encoder,
             Scorer.unpack(under("weights", arrays), about, bases.get(about["base"])),
-            Calibration.fit(arrays["bins"], half_at_threshold=is_majority_vote),
+            calibration_of(study, record["trial"]),
             labels,
-            {"study": study.name, **record, "confirmed": False, "bounds": {}},
+            record | origin,
         )
-        for (arrays, about), record in zip(details, study.trials.records(numbers), strict=True)
+        for (arrays, about), record in zip(details, records, strict=True)
     ]
-
-
-def chosen_model(study: Study, trial: int) -> FairModel:
-    (model,) = models_of(study, [trial])
-    if model.card["degenerate"]:
-        raise InputError(f"Trial {trial} is degenerate: it hardly ever gives one of the answers.")
-    return model

@@ -1,5 +1,6 @@
 """A stored study. `docs/architecture.md` describes the format."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +10,11 @@ import numpy as np
 from fairopt.config import StudyConfig, build_config
 from fairopt.errors import InputError
 from fairopt.files import Arrays, Json, nested, under
-from fairopt.measures.sample import Interval, Sample
+from fairopt.measures.evidence import Evidence
+from fairopt.measures.sample import Sample
 from fairopt.measures.yardstick import Yardstick
 from fairopt.store.shelf import FolderShelf, Shelf
-from fairopt.store.trials import PARTS, Parameters, Trials
+from fairopt.store.trials import PARTS, Parameters, Record, Trials, defined
 
 STUDY_FORMAT = 1
 
@@ -48,6 +50,7 @@ class Study:
         self.notices: list[str] = list(about["notices"])
         self.distributions: list[dict[str, str]] = []
         self._round_of: list[str] = []
+        self._evidence: dict[tuple[int, str], Evidence] = {}
         self.trials = Trials(
             self.yardstick,
             self.config.objective or "accuracy",
@@ -86,8 +89,7 @@ class Study:
         self.shelf.put(self._next_round, arrays, about)
         self._take_in(arrays, about)
 
-    def details(self, trial: int, prefix: str = "") -> tuple[Arrays, Json]:
-        """A trial's stored arrays that start with `prefix`, and the JSON about its scorer."""
+    def check_has_model(self, trial: int) -> None:
         if not 0 <= trial < len(self.trials):
             raise InputError(
                 f"Study {self.name!r} has no trial {trial}; its trials run from 0 to "
@@ -95,6 +97,10 @@ class Study:
             )
         if self.trials.failed[trial]:
             raise InputError(f"Trial {trial} failed in training, so it has no model.")
+
+    def details(self, trial: int, prefix: str = "") -> tuple[Arrays, Json]:
+        """A trial's stored arrays that start with `prefix`, and the JSON about its scorer."""
+        self.check_has_model(trial)
         bundle = self._round_of[trial]
         arrays, about = self.shelf.get(bundle, [f"{trial}/{prefix}"])
         return under(str(trial), arrays), about["scorers"][trial - self._round_of.index(bundle)]
@@ -103,9 +109,65 @@ class Study:
         packed = self.details(trial, "decisions")[0][f"decisions/{part}"]
         return np.unpackbits(packed, count=len(self.samples[part].labels)).astype(bool)
 
-    def intervals(self, trial: int, part: str = "test") -> dict[str, Interval]:
-        auc = self.trials.measures[part]["auc"][trial]
-        return self.samples[part].intervals(self.decisions(trial, part), auc)
+    def evidence(self, numbers: Sequence[int], part: str = "test") -> Evidence:
+        """The rates of these trials, none of which failed, with their effective sizes."""
+        sample = self.samples[part]
+        if sample.is_simple or not numbers:
+            counts = self.trials.counts_on(part)[list(numbers)] / sample.weights[0]
+            return Evidence.from_counts(self.yardstick, counts)
+        for number in numbers:
+            if (number, part) not in self._evidence:
+                self._evidence[number, part] = sample.evidence(self.decisions(number, part))
+        return Evidence.stack([self._evidence[number, part] for number in numbers])
+
+    def records(self, numbers: Sequence[int] | None = None) -> list[Record]:
+        """The trials' records, with a 95% interval for each test figure."""
+        records = self.trials.records(numbers)
+        fitted = [record["trial"] for record in records if not record["failed"]]
+        found = self.evidence(fitted).intervals(self.trials.measures["test"]["auc"][fitted])
+        positions = {number: position for position, number in enumerate(fitted)}
+        ends = {
+            f"test_{name}_{end}": values.tolist()
+            for name, both in found.items()
+            for end, values in zip(("low", "high"), both, strict=True)
+        }
+        for record in records:
+            position = positions.get(record["trial"])
+            record |= {
+                k: None if position is None else defined(v[position]) for k, v in ends.items()
+            }
+        return records
+
+    @cached_property
+    def incumbent(self) -> Record | None:
+        """The current system's figures, named as a trial's are."""
+        if not self.config.incumbent:
+            return None
+        decisions = under("incumbent", self.shelf.get("rows", ["incumbent"])[0])
+        record: Record = {"trial": None, "method": "incumbent"}
+        for part, sample in self.samples.items():
+            measures = self.yardstick.measure(sample.counts(decisions[part])) | {
+                "auc": np.array(np.nan)
+            }
+            record |= {f"{part}_{name}": defined(float(value)) for name, value in measures.items()}
+        evidence = self.samples["test"].evidence(decisions["test"])
+        for name, (low, high) in evidence.intervals(np.array(np.nan)).items():
+            record |= {
+                f"test_{name}_low": defined(float(low)),
+                f"test_{name}_high": defined(float(high)),
+            }
+        return record
+
+    @property
+    def last_selection(self) -> Record | None:
+        return self.shelf.get("selections/last")[1] if self.shelf.names("selections") else None
+
+    def note_selection(self, record: Record) -> None:
+        self.shelf.put("selections/last", {}, record)
+
+    @property
+    def source(self) -> str:
+        return Path(self.config.data).name if self.config.data else "a table passed from Python"
 
     def add_explanation(self, trial: int, summary: Arrays) -> None:
         self.shelf.put(f"shap/{trial:06}", summary, {})

@@ -12,10 +12,10 @@ def unpenalised_gaps(study: Study) -> tuple[str, bool]:
     trials = study.trials
     if trials.failed[0]:
         return "The unpenalised model failed in training.", True
-    intervals = study.intervals(0, "val")
+    intervals = study.evidence([0], "val").intervals(trials.measures["val"]["auc"][:1])
     parts, doubtful = [], []
     for gap in trials.gaps:
-        low, high = intervals[gap]
+        (low,), (high,) = intervals[gap]
         parts.append(f"{gap} {trials.measures['val'][gap][0]:.3f} (95%: {low:.3f} to {high:.3f})")
         if not min(unfairness(gap, low), unfairness(gap, high)) > 0:
             doubtful.append(gap)

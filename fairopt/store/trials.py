@@ -85,14 +85,7 @@ class Trials:
 
     def records(self, numbers: Sequence[int] | None = None) -> list[Record]:
         """One flat record for each trial, with the same keys; None marks what is undefined."""
-        names = list(dict.fromkeys(name for values in self.parameters for name in values))
-        figures = {
-            f"{part}_{name}": values.tolist()
-            for part, measures in self.measures.items()
-            for name, values in measures.items()
-        }
-        front = set(self.front())
-        own_fronts = {number for name in set(self.methods) for number in self.front(name)}
+        names, figures, front, own_fronts = self._columns
         return [
             {"trial": number, "method": self.methods[number]}
             | {name: self.parameters[number].get(name) for name in names}
@@ -105,6 +98,17 @@ class Trials:
             }
             for number in (range(len(self)) if numbers is None else numbers)
         ]
+
+    @cached_property
+    def _columns(self) -> tuple[list[str], dict[str, list[float]], set[int], set[int]]:
+        names = list(dict.fromkeys(name for values in self.parameters for name in values))
+        figures = {
+            f"{part}_{name}": values.tolist()
+            for part, measures in self.measures.items()
+            for name, values in measures.items()
+        }
+        own_fronts = {number for name in set(self.methods) for number in self.front(name)}
+        return names, figures, set(self.front()), own_fronts
 
 
 def defined(value: float) -> float | None:

@@ -35,7 +35,9 @@ def judge(replicates: Replicates) -> Iterator[Verdict]:
         for rival in ("prejudice-remover", "preferential-sampling")
     )
     rule = f"accuracy at equal p% within {_LEVEL}"
-    yield Verdict("level with the prejudice remover", rule, f"{level:+.4f}", abs(level.mean) <= _LEVEL)
+    yield Verdict(
+        "level with the prejudice remover", rule, f"{level:+.4f}", abs(level.mean) <= _LEVEL
+    )
     rule = "higher accuracy at equal p%"
     yield Verdict("ahead of preferential sampling", rule, f"{ahead:+.4f}", ahead.mean > 0)
 

@@ -49,7 +49,9 @@ def curves(name: str, table: Table, seed: int) -> dict[str, Curve]:
 def _curve(dataset: Dataset, settings: dict[str, object], method: str) -> Curve:
     # The rivals' useful range depends on the data, so the search has to find it.
     sampler = {"trials": 2 * _POINTS, "round_size": 16} if method in RIVALS else {"sampler": "grid"}
-    study = run_study(configure(settings | {"methods": method, "trials": _POINTS} | sampler), dataset)
+    study = run_study(
+        configure(settings | {"methods": method, "trials": _POINTS} | sampler), dataset
+    )
     trials, train = study.trials, dataset.train
     values = np.array([next(iter(parameters.values())) for parameters in trials.parameters])
     numbers = [int(number) for number in np.argsort(values) if trials.usable[number]]

@@ -1,0 +1,40 @@
+"""The short card that goes with a saved model."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fairopt.measures.wording import limits_text, with_interval
+from fairopt.measures.yardstick import TITLES
+
+
+def confirmation_text(card: Mapping[str, Any]) -> str:
+    if not card["confirmed"]:
+        return "Unconfirmed: no bound on this model's gaps has been tested."
+    against = f", each group against {card['reference']}" if card["reference"] else ""
+    skipped = ", ".join(map(repr, card["groups_not_covered"]))
+    return (
+        f"Confirmed at {100 * card['confidence']:g}% confidence on the test rows: "
+        f"{limits_text(card['limits'])}{against}. Bounds: {limits_text(card['bounds'])}."
+        + (f" Nothing is confirmed for {skipped}." if skipped else "")
+    )
+
+
+def card_lines(card: Mapping[str, Any], columns: list[str], threshold: float) -> Iterator[str]:
+    yield f"Trial {card['trial']} ({card['method']}) of the study {card['study']!r}"
+    yield ""
+    yield f"Predicts: {card['predicts']}, where the score is above {threshold:.3f}."
+    yield f"Reads: {', '.join(columns)}."
+    yield f"Measured by: {', '.join(card['attributes'])}. The model reads none of these."
+    yield f"Data fingerprint: {card['fingerprint']}"
+    yield ""
+    yield confirmation_text(card)
+    yield ""
+    yield "On the test rows, with 95% intervals:"
+    for name, title in TITLES.items():
+        yield f"  {title}: {with_interval(card, name)}"
+    yield ""
+    yield from card.get("warnings", [])
+    yield (
+        "These figures hold for new people only if they are like those in the study's table. "
+        "They are evidence, and no statement of legal compliance."
+    )

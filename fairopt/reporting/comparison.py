@@ -1,0 +1,201 @@
+"""Several fronts side by side: their areas, and their performance at common gaps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fairopt.errors import InputError, unknown
+from fairopt.measures.area import Box, contenders
+from fairopt.measures.bootstrap import resampled_counts
+from fairopt.measures.yardstick import GAPS, TITLES, costs, unfairness
+from fairopt.reporting import charts
+from fairopt.reporting.html import render
+from fairopt.store.study import Study
+from fairopt.store.trials import Record, defined
+
+_SHARES_OF_THE_GAP = (0.75, 0.5, 0.25, 0.1)
+
+
+@dataclass(frozen=True)
+class Front:
+    """One method's front in one study, for one gap."""
+
+    name: str
+    study: Study
+    method: str
+    objective: str
+    gap: str
+
+    def costs(self, part: str) -> np.ndarray:
+        return costs(self.study.trials.measures[part], self.objective, [self.gap])
+
+    @cached_property
+    def eligible(self) -> np.ndarray:
+        return self.study.trials.usable & self.study.trials.of(self.method)
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        return contenders(self.costs("val"), self.eligible).tolist()
+
+    def pick(self, limit: float) -> int | None:
+        """The best performer within the limit, both on the validation rows."""
+        values = self.costs("val")
+        within = np.flatnonzero(self.eligible & (values[:, 1] <= limit))
+        return int(within[values[within, 0].argmin()]) if len(within) else None
+
+    def resampled(self, numbers: Sequence[int]) -> np.ndarray:
+        """(resamples, trials, 2) test costs. Fronts with the same rows get the same resamples."""
+        sample = self.study.samples["test"]
+        decisions = np.array([self.study.decisions(n, "test") for n in numbers], dtype=bool)
+        counts = resampled_counts(sample, decisions.reshape(len(numbers), len(sample.labels)))
+        measures = sample.yardstick.measure(counts)
+        return costs(measures | {"auc": np.nan * measures["accuracy"]}, self.objective, [self.gap])
+
+
+def compare(studies: Sequence[Study], gap: str | None = None) -> tuple[dict[str, Any], str]:
+    """The figures and the page. Differences are from the first front."""
+    objective, gap = studies[0].trials.objective, gap or _common_gap(studies)
+    if gap not in GAPS:
+        raise unknown("gap", gap, GAPS)
+    fronts = [
+        Front(
+            f"{study.name}: {method}" if len(methods) > 1 else study.name,
+            study,
+            method,
+            objective,
+            gap,
+        )
+        for study in studies
+        for methods in [list(dict.fromkeys(study.trials.methods))]
+        for method in methods
+    ]
+    if len(fronts) < 2:
+        raise InputError("There is only one front. Name two studies, or one with several methods.")
+    reference = _reference(fronts)
+    box, notes = _box(fronts[0], reference), _notes(studies, objective)
+    if box is None:
+        notes.append(
+            "Front area is undefined: the reference model's gap, or its lead over guessing, can't be told from zero."
+        )
+    widest = unfairness(gap, reference[f"test_{gap}"] or 0)
+    limits = list(dict.fromkeys(float(f"{share * widest:.2g}") for share in _SHARES_OF_THE_GAP))
+    first = _Scores(fronts[0], box, limits)
+    figures = {
+        "objective": objective,
+        "gap": gap,
+        "shared_test_rows": all(_is_paired(front, fronts[0]) for front in fronts),
+        "notes": notes,
+        "fronts": [
+            first.summary(None),
+            *(_Scores(f, box, limits).summary(first) for f in fronts[1:]),
+        ],
+    }
+    lines = {front.name: front.study.records(front.numbers) for front in fronts}
+    chart = charts.comparison_chart(lines, objective, gap, studies)
+    return figures, render("comparison.html", **figures, titles=TITLES, charts=[chart])
+
+
+class _Scores:
+    """A front's area and picks, on the test rows and on each resample of them."""
+
+    def __init__(self, front: Front, box: Box | None, limits: list[float]) -> None:
+        self.front = front
+        self.picks = {limit: front.pick(limit) for limit in limits}
+        numbers = [*front.numbers, *(n for n in self.picks.values() if n is not None)]
+        # The first entry is the test rows as they are.
+        values = np.concatenate([front.costs("test")[None, numbers], front.resampled(numbers)])
+        counted = len(front.numbers)
+        self.area = np.array(
+            [
+                box.area(v[:counted]) if box and np.isfinite(v[:, 0]).all() else np.nan
+                for v in values
+            ]
+        )
+        self.performance = {
+            limit: np.nan * self.area if n is None else -values[:, numbers.index(n), 0]
+            for limit, n in self.picks.items()
+        }
+
+    def summary(self, first: "_Scores | None") -> Record:
+        paired = first if first and _is_paired(self.front, first.front) else None
+        objective, gap = self.front.objective, self.front.gap
+        at_gaps = []
+        for limit, number in self.picks.items():
+            record = {} if number is None else self.front.study.records([number])[0]
+            shown = {
+                k: record.get(k)
+                for m in (objective, gap)
+                for end in ("", "_low", "_high")
+                for k in [f"test_{m}{end}"]
+            }
+            difference = self.performance[limit] - (paired.performance[limit] if paired else np.nan)
+            at_gaps.append(
+                {"limit": round(unfairness(gap, limit), 6), "trial": number}
+                | shown
+                | _spread("difference", difference)
+            )
+        return (
+            {"name": self.front.name, "models": len(self.front.numbers), "paired": bool(paired)}
+            | _spread("area", self.area)
+            | _spread("area_difference", self.area - (paired.area if paired else np.nan))
+            | {"at_gaps": at_gaps}
+        )
+
+
+def _spread(name: str, values: np.ndarray) -> Record:
+    """The estimate, and 1.96 standard deviations of its resamples on either side."""
+    margin = 1.96 * np.std(values[1:])
+    ends = {"": values[0], "_low": values[0] - margin, "_high": values[0] + margin}
+    return {f"{name}{ending}": defined(value) for ending, value in ends.items()}
+
+
+def _is_paired(front: Front, other: Front) -> bool:
+    return front.study.samples["test"].has_same_rows(other.study.samples["test"])
+
+
+def _common_gap(studies: Sequence[Study]) -> str:
+    gaps = studies[0].trials.gaps
+    return next((gap for gap in gaps if all(gap in s.trials.gaps for s in studies)), gaps[0])
+
+
+def _reference(fronts: list[Front]) -> Record:
+    """The unpenalised trial that performs best on its validation rows."""
+    records = [f.study.records([f.study.trials.methods.index(f.method)])[0] for f in fronts]
+    return max(records, key=lambda record: record[f"val_{fronts[0].objective}"] or 0)
+
+
+def _box(front: Front, reference: Record) -> Box | None:
+    study, gap = front.study, front.gap
+    chance = study.yardstick.chance_level(
+        study.samples["test"].counts(0 * study.samples["test"].labels), front.objective
+    )
+    lowest = reference[f"test_{front.objective}_low"]
+    nearest = reference[f"test_{gap}_{'high' if gap == 'impact_ratio' else 'low'}"]
+    if lowest is None or nearest is None or lowest <= chance or unfairness(gap, nearest) <= 0:
+        return None
+    return Box(
+        chance, reference[f"test_{front.objective}"], unfairness(gap, reference[f"test_{gap}"])
+    )
+
+
+def _notes(studies: Sequence[Study], objective: str) -> list[str]:
+    first, notes = studies[0], []
+    for study in studies[1:]:
+        if not study.samples["test"].has_same_rows(first.samples["test"]):
+            notes.append(
+                f"{study.name!r} and {first.name!r} don't share their test rows, so there are no "
+                "paired intervals, and a difference may come from the rows alone."
+            )
+        groups = [[a for a in s.yardstick.layout.attributes if a.steers] for s in (study, first)]
+        if groups[0] != groups[1]:
+            notes.append(
+                f"{study.name!r} and {first.name!r} measure their gaps between different groups."
+            )
+        if study.trials.objective != objective:
+            notes.append(
+                f"{study.name!r} searched for {study.trials.objective}, but is shown by {objective}."
+            )
+    return notes

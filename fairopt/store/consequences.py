@@ -1,0 +1,84 @@
+"""Who gains and who loses when a trial's model takes the unpenalised one's place."""
+
+import numpy as np
+
+from fairopt.errors import InputError, unknown
+from fairopt.measures.counts import UNKNOWN, Layout
+from fairopt.measures.group_table import (
+    Columns,
+    decision_columns,
+    estimated,
+    group_records,
+    reference_slots,
+)
+from fairopt.store.study import Study
+from fairopt.store.trials import Record
+
+
+def changes(study: Study, trial: int) -> Columns:
+    """On the test rows: the shares who gain and lose the favourable decision, and net changes."""
+    sample = study.samples["test"]
+    before, after = (study.decisions(n, "test") for n in (study.trials.unpenalised, trial))
+    had, has = before == study.yardstick.favourable, after == study.yardstick.favourable
+    return {
+        "gain": estimated(sample.by_slot(has & ~had)),
+        "lose": estimated(sample.by_slot(had & ~has)),
+        "favourable_change": sample.change_by_slot(had, has),
+        "accuracy_change": sample.change_by_slot(before == sample.labels, after == sample.labels),
+    }
+
+
+def warnings_about(study: Study, trial: int) -> list[str]:
+    """Name each group that gets the favourable decision less often, or clearly more errors."""
+    if study.trials.failed[study.trials.unpenalised]:
+        return []
+    found, warnings = changes(study, trial), []
+    for column, judged, what in (
+        ("favourable_change", 0, "gets the favourable decision less often"),
+        ("accuracy_change", 2, "gets more wrong decisions"),
+    ):
+        for slot in np.flatnonzero(found[column][judged] < 0):
+            attribute, group = study.yardstick.layout.names[slot]
+            change, low, high = 100 * found[column][:, slot]
+            warnings.append(
+                f"{attribute} {group!r} does worse than under the unpenalised model: it {what}, "
+                f"{change:+.1f} points (95%: {low:+.1f} to {high:+.1f})."
+            )
+    return warnings
+
+
+def against_reference(study: Study, trial: int, reference: int | None) -> list[Record]:
+    """The test figures of each other group of the reference's attribute."""
+    if reference is None:
+        return []
+    sample, decisions = study.samples["test"], study.decisions(trial, "test")
+    columns = decision_columns(sample, decisions, reference_slots(sample, decisions, reference))
+    attribute, group = study.yardstick.layout.names[reference]
+    return [
+        record | {"against": group}
+        for record in group_records(sample, columns)
+        if record["attribute"] == attribute and record["group"] not in (group, UNKNOWN)
+    ]
+
+
+def find_reference(layout: Layout, text: str | None) -> int | None:
+    """The slot that a text such as `race=White` names."""
+    if text is None:
+        return None
+    slots = {
+        f"{a}={group}": slot for slot, (a, group) in enumerate(layout.names) if group != UNKNOWN
+    }
+    matches = [
+        slot
+        for name, slot in slots.items()
+        if _loose(text) in (_loose(name), _loose(layout.names[slot][1]))
+    ]
+    if len(matches) > 1:
+        raise InputError(f"The reference {text!r} fits several columns. Write it as COLUMN=GROUP.")
+    if not matches:
+        raise unknown("reference group", text, slots)
+    return matches[0]
+
+
+def _loose(text: str) -> str:
+    return "".join(text.casefold().split())

@@ -1,0 +1,85 @@
+"""Saying why no model meets a budget, and what would."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fairopt.errors import NoModelFound, listing
+from fairopt.measures.budget import RATIO, Budget
+from fairopt.measures.confirmation import Candidates
+from fairopt.measures.wording import limits_text, with_interval
+from fairopt.store.study import Study
+from fairopt.store.trials import Record
+
+
+def unmet(study: Study, budget: Budget, nearest: int) -> NoModelFound:
+    record = study.records([nearest])[0]
+    opening = f"No model has {limits_text(budget.limits)} on the validation rows."
+    lines = [opening, _nearest(study, budget, record), *_unsearched(study, budget)]
+    return NoModelFound("\n".join(lines), record)
+
+
+def unconfirmable(
+    study: Study, budget: Budget, confidence: float, candidates: Candidates, numbers: np.ndarray
+) -> NoModelFound:
+    first = int(candidates.order(budget)[0])
+    record = study.records([int(numbers[first])])[0]
+    lines = [
+        f"No model can be confirmed to have {limits_text(budget.limits)} at {100 * confidence:g}% confidence.",
+        _nearest(study, budget, record),
+    ]
+    if limits := candidates.loosest_needed(budget, confidence):
+        lines.append(f"The smallest budget that can be confirmed: {_flags(limits)}")
+    else:
+        lines.append("No budget can be confirmed: a group has too few test rows for its rate.")
+    lines.append(_more_rows(study, candidates.growth_needed(budget, confidence, first)))
+    small = {
+        slot for claim in budget.claims() for slot in study.yardstick.too_small.get(claim.rate, [])
+    }
+    if small and not budget.skips_small_groups:
+        names = listing(study.yardstick.layout.names[slot][1] for slot in sorted(small))
+        lines.append(
+            f"Too small to measure: {names}. --skip-small-groups confirms the others alone."
+        )
+    lines += _unsearched(study, budget)
+    lines.append("--confidence 0 gives an unconfirmed pick, by the validation estimate.")
+    return NoModelFound("\n".join(lines), record | {"smallest_budget": limits})
+
+
+def _nearest(study: Study, budget: Budget, record: Record) -> str:
+    figures = [
+        f"{name} {with_interval(record, name)}" for name in (study.trials.objective, *budget.limits)
+    ]
+    return f"The nearest is trial {record['trial']}, with test {', '.join(figures)}."
+
+
+def _flags(limits: Mapping[str, float]) -> str:
+    return " ".join(
+        f"--min-ratio {limit:g}" if gap == RATIO else f"--max-gap {gap}={limit:g}"
+        for gap, limit in limits.items()
+    )
+
+
+def _more_rows(study: Study, factors: dict[int, float] | None) -> str:
+    if not factors:
+        return (
+            "More rows alone would not do: its estimate is over the budget, or a rate has no rows."
+        )
+    sizes, people = study.about["sizes"], study.samples["test"].people
+    per_test_row = sum(sizes.values()) / sizes["test"]
+    extra = {slot: (factor - 1) * people[slot] * per_test_row for slot, factor in factors.items()}
+    parts = [
+        f"{float(f'{rows:.2g}'):,.0f} more rows of {study.yardstick.layout.names[slot][1]!r}"
+        for slot, rows in sorted(extra.items(), key=lambda item: -factors[item[0]])[:5]
+    ]
+    return f"It would take a table with roughly {' and '.join(parts)}."
+
+
+def _unsearched(study: Study, budget: Budget) -> list[str]:
+    behind = study.yardstick.rates_behind
+    searched = {rate for gap in study.trials.gaps for rate in behind(gap)}
+    return [
+        f"The study did not search for a small {gap}; a new one with --gap {gap} would."
+        for gap in budget.limits
+        if not searched.issuperset(behind(gap))
+    ]

@@ -1,0 +1,152 @@
+"""Choosing one of a study's trials: by number, by a budget, or by a loss of performance."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fairopt.errors import InputError, NoModelFound, unknown
+from fairopt.measures import pareto
+from fairopt.measures.budget import RATIO, Budget
+from fairopt.measures.confirmation import Candidates
+from fairopt.measures.evidence import Evidence
+from fairopt.measures.yardstick import GAPS
+from fairopt.store.consequences import against_reference, find_reference, warnings_about
+from fairopt.store.refusal import unconfirmable, unmet
+from fairopt.store.study import Study
+from fairopt.store.trials import Record, defined
+
+
+@dataclass(frozen=True)
+class Request:
+    """With none of the first four, the knee of the front is asked for."""
+
+    trial: int | None = None
+    max_gap: Mapping[str, float] | None = field(default_factory=dict)
+    min_ratio: float | None = None
+    max_accuracy_loss: float | None = None
+    confidence: float = 0.95
+    reference: str | None = None
+    skip_small_groups: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.max_gap, Mapping | None):
+            raise InputError(
+                f"max_gap takes limits by gap, such as {{'dp': 0.05}}; got {self.max_gap!r}."
+            )
+        for gap in self.max_gap or {}:
+            if gap == RATIO:
+                raise InputError("The impact ratio has a least value, not a most: use --min-ratio.")
+            if gap not in GAPS:
+                raise unknown("gap", gap, [name for name in GAPS if name != RATIO])
+        for name, share in {**self.limits, "the loss": self.max_accuracy_loss or 0}.items():
+            if not 0 <= share <= 1:
+                raise InputError(
+                    f"The limit on {name} is a share from 0 to 1, such as 0.05; got {share:g}."
+                )
+        if self.confidence != 0 and not 0.5 <= self.confidence < 1:
+            raise InputError(
+                f"The confidence is 0, or from 0.5 to below 1; got {self.confidence:g}."
+            )
+        if (self.trial is not None) + bool(self.limits) + (self.max_accuracy_loss is not None) > 1:
+            raise InputError(
+                "Choose by one of: a trial, limits on gaps or the ratio, a loss of accuracy."
+            )
+
+    @property
+    def limits(self) -> dict[str, float]:
+        return dict(self.max_gap or {}) | (
+            {} if self.min_ratio is None else {RATIO: self.min_ratio}
+        )
+
+
+def select(study: Study, request: Request) -> Record:
+    """The chosen trial's record, with what was confirmed about it."""
+    reference = find_reference(study.yardstick.layout, request.reference)
+    if request.trial is None and not study.trials.front():
+        raise NoModelFound("No trial is on the front: each one failed or is degenerate.")
+    outcome: Record = {"confirmed": False, "bounds": {}}
+    if request.limits:
+        number, outcome = _within_budget(study, request, reference)
+    elif request.max_accuracy_loss is not None:
+        number = _within_loss(study, request.max_accuracy_loss)
+    else:
+        number = study.trials.landmarks()["knee"] if request.trial is None else int(request.trial)
+    study.check_has_model(number)
+    if study.trials.degenerate[number]:
+        raise InputError(f"Trial {number} is degenerate: it hardly ever gives one of the answers.")
+    outcome |= {"reference": request.reference, "warnings": warnings_about(study, number)}
+    outcome["against_reference"] = against_reference(study, number, reference)
+    return study.records([number])[0] | outcome
+
+
+def featured(study: Study) -> Record | None:
+    """The last selection, or else the knee; None where the study has no front."""
+    return study.last_selection or (select(study, Request()) if study.trials.front() else None)
+
+
+def _within_budget(study: Study, request: Request, reference: int | None) -> tuple[int, Record]:
+    trials, confidence = study.trials, request.confidence
+    numbers = np.flatnonzero(trials.usable)
+    performance = trials.measures["val"][trials.objective][numbers]
+    skips = request.skip_small_groups or not confidence
+    budget = Budget(study.yardstick, request.limits, reference, skips)
+    if confidence:
+        candidates = Candidates(
+            performance, _planning(study, numbers), study.evidence(numbers.tolist())
+        )
+        if (position := candidates.confirm(budget, confidence)) is None:
+            raise unconfirmable(study, budget, confidence, candidates, numbers)
+        bounds = {
+            gap: defined(v[position])
+            for gap, v in budget.bounds(candidates.test, confidence).items()
+        }
+    else:
+        validation = Evidence.from_counts(study.yardstick, trials.counts_on("val")[numbers])
+        meets = budget.is_met(budget.bounds(validation, 0))
+        if not meets.any():
+            raise unmet(study, budget, int(numbers[budget.headroom(validation).argmax()]))
+        position, bounds = int(np.where(meets, performance, -np.inf).argmax()), {}
+    everyone, names = replace(budget, skips_small_groups=False), study.yardstick.layout.names
+    covered, all_slots = (
+        {int(s) for c in b.claims() for s in c.pairs.flat} for b in (budget, everyone)
+    )
+    return int(numbers[position]), {
+        "confirmed": bool(confidence),
+        "bounds": bounds,
+        "confidence": confidence,
+        "limits": request.limits,
+        "groups_not_covered": [names[slot][1] for slot in sorted(all_slots - covered)],
+    }
+
+
+def _planning(study: Study, numbers: np.ndarray) -> Evidence:
+    """Training rows sharpen the estimate of a selection rate; on error rates they would flatter."""
+    trials = study.trials
+    counts = trials.counts_on("val")[numbers]
+    alone = Evidence.from_counts(study.yardstick, counts)
+    if not study.about["sizes"]["train"]:
+        return alone
+    pooled = Evidence.from_counts(study.yardstick, counts + trials.counts_on("train")[numbers])
+    selection = replace(pooled.rates["dp"], sizes=alone.rates["dp"].sizes)
+    return replace(alone, rates=alone.rates | {"dp": selection})
+
+
+def _within_loss(study: Study, loss: float) -> int:
+    """The fairest model within `loss` of the incumbent, or else of the unpenalised model."""
+    trials, name = study.trials, f"val_{study.trials.objective}"
+    baseline = study.incumbent or trials.records([trials.unpenalised])[0]
+    if baseline[name] is None:
+        raise InputError(
+            f"There is no {trials.objective} to compare with. Choose by a gap instead."
+        )
+    front = np.array(trials.front())
+    within = front[trials.measures["val"][trials.objective][front] >= baseline[name] - loss - 1e-12]
+    if not len(within):
+        nearest = study.records(front[:1].tolist())[0]
+        raise NoModelFound(
+            f"No model is within {loss:g} of the validation {trials.objective} to beat, "
+            f"{baseline[name]:.3f}. The nearest is trial {nearest['trial']}, at {nearest[name]:.3f}.",
+            nearest,
+        )
+    return int(within[pareto.fairest(trials.costs()[within])])
