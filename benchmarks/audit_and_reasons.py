@@ -40,7 +40,7 @@ def audit() -> None:
     large = groups["count"].to_numpy() >= 1000
     apart = np.abs(groups.selection_rate_low.to_numpy() - bootstrapped.by_group_ci[0].to_numpy())
     print(
-        f"audit {seconds:.3f} s, MetricFrame {their_seconds:.1f} s: {their_seconds / seconds:.0f}×; "
+        f"audit {seconds:.3f} s, Fairlearn {their_seconds:.1f} s: {their_seconds / seconds:.0f}×; "
         f"in groups of 1,000 or more, interval ends differ by at most {apart[large].max():.4f}"
     )
 

@@ -47,7 +47,7 @@ def real_people() -> None:
         outcomes.append(row)
     gap, accuracy, picked_gap, picked_accuracy = np.array(outcomes).T
     print(
-        f"ACS by sex, 20 samples: {np.isfinite(gap).sum()} returned a model and {(gap > 0.05).sum()} "
+        f"Of 20 samples, {np.isfinite(gap).sum()} returned a model and {(gap > 0.05).sum()} "
         f"broke the budget, against {(picked_gap > 0.05).sum()} by point estimate; confirming cost "
         f"{100 * np.nanmean(picked_accuracy - accuracy):.2f} accuracy points"
     )

@@ -27,7 +27,7 @@ from fairopt.config import StudyConfig
 from fairopt.data.builtin import configure, load_table
 from fairopt.data.dataset import Dataset, prepare
 from fairopt.data.encoding import Projection
-from fairopt.reporting.connection import connect
+from fairopt.reporting.connection import Destination, connect
 from fairopt.reporting.runs import Entries, FinishedRun, write_run
 from fairopt.reporting.tracking import Tracker
 from fairopt.search.loop import run_study
@@ -89,7 +89,7 @@ def textbook(
         write_run(connection.client, experiment, run, None)
         return figures["val_accuracy"], figures["val_dp"]
 
-    with connect(home) as connection:
+    with connect(Destination(home)) as connection:
         experiment = connection.experiment("textbook")
         torch.manual_seed(0)
         sampler = optuna.samplers.TPESampler(seed=0)
@@ -107,7 +107,7 @@ def added_trial_seconds(config: StudyConfig, dataset: Dataset, home: Home) -> fl
 
     def seconds(trials: int) -> float:
         sized = config.model_copy(update={"trials": trials, "name": f"study {len(home.names())}"})
-        return timed(lambda: run_study(sized, dataset, home, [Tracker(home)]))[0]
+        return timed(lambda: run_study(sized, dataset, home, [Tracker(Destination(home))]))[0]
 
     seconds(8)
     return (seconds(320) - seconds(64)) / (320 - 64)

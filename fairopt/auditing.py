@@ -1,6 +1,5 @@
 """`audit`: the group tables for any decisions, with no training."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +14,7 @@ from fairopt.data.labels import Labels, read_labels
 from fairopt.data.splits import read_entities
 from fairopt.data.table import Table, as_table
 from fairopt.data.text import levels_of, value_key
-from fairopt.errors import InputError, Notice
+from fairopt.errors import InputError, warn
 from fairopt.measures import group_table
 from fairopt.measures.counts import Layout
 from fairopt.measures.sample import Sample
@@ -90,7 +89,7 @@ def audit(
     }
     if not isinstance(data, Table):
         for notice in notices:
-            warnings.warn(notice, Notice, stacklevel=2)
+            warn(notice)
     return Audit(group_table.group_records(everyone, columns, extras), gaps, notices)
 
 

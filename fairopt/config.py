@@ -43,6 +43,14 @@ Width = Annotated[int, Field(ge=1, le=4096)]
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @classmethod
+    def build(cls, settings: Mapping[str, Any]) -> Self:
+        """Validate settings, turning the first mistake into one line."""
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as failure:
+            raise _first_mistake(failure) from None
+
 
 class NetworkConfig(Settings):
     """How networks are built and trained. What is left unset follows from the data's shape."""
@@ -151,6 +159,20 @@ class StudyConfig(Settings):
         return settings | network
 
 
+class Machines(Settings):
+    """Where trials run. It is no part of a study, so a study can go on somewhere else."""
+
+    workers: int | None = Field(default=None, ge=1, le=256)
+    scheduler: str | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+    @model_validator(mode="after")
+    def _one_cluster(self) -> Self:
+        if self.workers and self.scheduler:
+            raise InputError("Choose one of --workers and --scheduler.")
+        return self
+
+
 def check_name(name: str) -> str:
     """Refuse a study name that is not a plain folder name on every system."""
     if not re.fullmatch(r"\w[\w .+()-]{0,99}", name) or name[-1] in ". ":
@@ -168,11 +190,7 @@ def name_from(path: Path) -> str:
 
 
 def build_config(settings: Mapping[str, Any]) -> StudyConfig:
-    """Validate settings, turning the first mistake into one line."""
-    try:
-        return StudyConfig.model_validate(settings)
-    except ValidationError as failure:
-        raise _first_mistake(failure) from None
+    return StudyConfig.build(settings)
 
 
 def read_study_file(path: Path) -> dict[str, Any]:

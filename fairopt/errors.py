@@ -1,5 +1,6 @@
 """The errors and warnings that users see, and the wording that they share."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any, SupportsInt
@@ -19,6 +20,10 @@ class NoModelFound(Exception):
 
 class Notice(UserWarning):
     """Something that fairopt did to the data, or found in it, that the user should know."""
+
+
+def warn(notice: str) -> None:
+    warnings.warn(notice, Notice, stacklevel=3)
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:

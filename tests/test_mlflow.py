@@ -5,7 +5,7 @@ import mlflow
 import pandas as pd
 import pytest
 
-from fairopt.reporting.connection import connect, database_uri
+from fairopt.reporting.connection import Destination, connect, database_uri
 from fairopt.reporting.runs import Entries, FinishedRun, insert_runs, write_run
 from fairopt.reporting.tracking import publish
 from fairopt.store.home import Home
@@ -23,7 +23,7 @@ def client(loans):
 
 def test_every_trial_is_a_child_run_and_logging_again_adds_nothing(loans, client):
     assert_view_is_whole(client, loans.open("loans"))
-    publish(loans.open("loans"), loans)
+    publish(loans.open("loans"), Destination(loans))
     assert_view_is_whole(client, loans.open("loans"))
 
 
@@ -64,7 +64,7 @@ def test_no_file_is_a_pickle(loans):
 
 def test_runs_inserted_at_once_read_back_like_those_from_the_client(tmp_path):
     run = FinishedRun("one", "FAILED", Entries({"p": 0.5}, {"m": 0.25}, {"t": "x"}))
-    with connect(Home(tmp_path)) as connection:
+    with connect(Destination(Home(tmp_path))) as connection:
         client, experiment = connection.client, connection.experiment("e")
         ids = [write_run(client, experiment, run, None), *insert_runs(client, experiment, [run])]
         first, second = (

@@ -7,7 +7,8 @@ import pytest
 from fairopt import InputError
 from fairopt.data.builtin import configure, load_table
 from fairopt.data.dataset import prepare
-from fairopt.search.loop import Observer, run_study
+from fairopt.search.loop import run_study
+from fairopt.search.observer import Observer
 from fairopt.store.home import Home
 from tests.people import people, study_of, validation_view, with_split
 

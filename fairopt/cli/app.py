@@ -10,12 +10,13 @@ from typing import Annotated
 
 import typer
 
-from fairopt.cli import browse, judge, reproduce, run, ship, ui
+from fairopt.cli import browse, init, judge, reproduce, run, ship, ui, upkeep
 from fairopt.cli.output import say
 from fairopt.errors import InputError, NoModelFound
 from fairopt.version import __version__
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(init.init)
 app.command()(run.run)
 app.command("list")(browse.list_studies)
 app.command()(browse.front)
@@ -26,6 +27,8 @@ app.command()(judge.compare)
 app.command()(judge.audit)
 app.command()(reproduce.reproduce)
 app.command()(ui.ui)
+app.command()(upkeep.sync)
+app.command()(upkeep.delete)
 
 
 @app.callback(invoke_without_command=True)
@@ -60,8 +63,20 @@ def invoke(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = invoke(sys.argv[1:])
-    if status == 130:
+    received = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    try:
+        status = invoke(sys.argv[1:])
+    except BaseException:
+        # A library may turn the interrupt into an error of its own, or swallow it.
+        if not received:
+            raise
+    if received:
         say("Interrupted. What was finished is kept; the same command continues from there.")
-    sys.exit(status)
+    sys.exit(130 if received else status)

@@ -69,11 +69,13 @@ def compare(
         str | None, option("--gap", "GAP", "Default: the first that all searched.")
     ] = None,
     as_json: options.AsJson = False,
+    tracking_uri: options.TrackingUri = None,
     home: options.HomeOption = None,
 ) -> None:
     """Overlay fronts: of several studies, or of one study's methods. Default: compare.html."""
     from fairopt.cli.pages import check_page_path, deliver_page
     from fairopt.reporting import comparison
+    from fairopt.reporting.connection import Destination
     from fairopt.store.home import Home
 
     out, studies = check_page_path(out or Path("compare.html")), Home(home)
@@ -98,7 +100,14 @@ def compare(
             for front in fronts
         ]
         show_table(header, rows, left=[0])
-    deliver_page(page, out, studies, "comparisons", ", ".join(names)[:200], figures)
+    deliver_page(
+        page,
+        out,
+        Destination.of(studies, tracking_uri),
+        "comparisons",
+        ", ".join(names)[:200],
+        figures,
+    )
 
 
 def audit(

@@ -18,6 +18,12 @@ StudyName = Annotated[str, typer.Argument(metavar="NAME", help="A study, as `lis
 HomeOption = Annotated[
     Path | None, option("--home", "DIR", "Where studies live. Default: $FAIROPT_HOME or ./mlruns.")
 ]
+TrackingUri = Annotated[
+    str | None,
+    option(
+        "--tracking-uri", "URI", "A team's MLflow. Default: $MLFLOW_TRACKING_URI or the home's own."
+    ),
+]
 AsJson = Annotated[bool, switch("--json", "Print JSON.")]
 Sheet = Annotated[str | None, option("--sheet", "NAME", "The workbook's sheet to read.")]
 Decimal = Annotated[

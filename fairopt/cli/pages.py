@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from fairopt.cli.output import say
+from fairopt.cli.output import notify, say
 from fairopt.errors import InputError
 from fairopt.files import write_text
-from fairopt.store.home import Home
+from fairopt.reporting.connection import Destination, ViewError
+from fairopt.reporting.tracking import publish_page
 
 
 def check_page_path(path: Path) -> Path:
@@ -15,9 +16,12 @@ def check_page_path(path: Path) -> Path:
     return path
 
 
-def deliver_page(page: str, out: Path, home: Home, kind: str, name: str, figures: Any) -> None:
-    from fairopt.reporting.tracking import publish_page
-
+def deliver_page(
+    page: str, out: Path, destination: Destination, kind: str, name: str, figures: Any
+) -> None:
     write_text(out, page)
     say(f"Wrote {out}.")
-    publish_page(home, kind, name, page, figures)
+    try:
+        publish_page(destination, kind, name, page, figures)
+    except ViewError as error:
+        notify([str(error)])

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from fairopt.cli.browse import show_trials
 from fairopt.cli.output import command, notify, say, show
 from fairopt.data.dataset import Dataset
-from fairopt.search.loop import Observer
+from fairopt.search.observer import Observer
 from fairopt.store.study import Study
 from fairopt.store.summary import digest, unpenalised_gaps
 

@@ -21,10 +21,12 @@ def reproduce(
     seed: Annotated[int, option("--seed", "S", "The first seed. Default: 0.")] = 0,
     out: Annotated[Path | None, option("--out", "FILE", "Default: PAPER.html.")] = None,
     as_json: options.AsJson = False,
+    tracking_uri: options.TrackingUri = None,
     home: options.HomeOption = None,
 ) -> None:
     """Rebuild a paper's figures and compare them with the published ones."""
     from fairopt.cli.pages import check_page_path, deliver_page
+    from fairopt.reporting.connection import Destination
     from fairopt.store.home import Home
 
     if paper not in PAPERS:
@@ -42,4 +44,11 @@ def reproduce(
         show_json(result.figures)
     else:
         show("\n".join(result.summary))
-    deliver_page(result.page, out, studies, "reproductions", paper, result.figures)
+    deliver_page(
+        result.page,
+        out,
+        Destination.of(studies, tracking_uri),
+        "reproductions",
+        paper,
+        result.figures,
+    )

@@ -78,10 +78,17 @@ def run(
     ] = None,
     seed: Annotated[int | None, option("--seed", "S", "Default: 0.")] = None,
     name: Annotated[Text, option("--name", "NAME", "Default: the file's stem.")] = None,
+    round_size: Annotated[
+        int | None, option("--round-size", "N", "Trials asked for at once. Default: 32.")
+    ] = None,
+    workers: Annotated[int | None, option("--workers", "N", "Train in N local processes.")] = None,
+    scheduler: Annotated[Text, option("--scheduler", "ADDRESS", "Train on a Dask cluster.")] = None,
+    device: Annotated[str, option("--device", "DEVICE", "auto (default), cpu or cuda.")] = "auto",
+    tracking_uri: options.TrackingUri = None,
     home: options.HomeOption = None,
 ) -> None:
     """Run a study, or continue it. Options that take a column, gap or method can be repeated."""
-    from fairopt.config import StudyConfig
+    from fairopt.config import Machines, StudyConfig
     from fairopt.data.builtin import configure, load_table
     from fairopt.data.dataset import prepare
     from fairopt.methods.registry import method_names
@@ -94,16 +101,19 @@ def run(
     }
     config = configure(settings_of(source) | flags)
     method_names(config.methods)
+    machines = Machines.build({"workers": workers, "scheduler": scheduler, "device": device})
     studies = Home(home)
     dataset = prepare(load_table(config), config)
     _introduce(dataset)
 
     from fairopt.cli.progress import Narrator, NextSteps
+    from fairopt.reporting.connection import Destination
     from fairopt.reporting.tracking import Tracker
     from fairopt.search.loop import run_study
 
+    tracker = Tracker(Destination.of(studies, tracking_uri), lambda notice: notify([notice]))
     with Narrator() as narrator:
-        run_study(config, dataset, studies, [narrator, Tracker(studies), NextSteps(home)])
+        run_study(config, dataset, studies, [narrator, tracker, NextSteps(home)], machines)
 
 
 def settings_of(source: str) -> dict[str, Any]:

@@ -17,22 +17,31 @@ def ui(
     home: HomeOption = None,
 ) -> None:
     """Browse the studies in MLflow."""
-    from fairopt.reporting.connection import PRIVATE_ENVIRONMENT, database_uri
-    from fairopt.reporting.tracking import pages_of
+    from fairopt.reporting.connection import (
+        PRIVATE_ENVIRONMENT,
+        Destination,
+        artifacts_uri,
+        connect,
+        database_uri,
+    )
+    from fairopt.reporting.tracking import publish
     from fairopt.store.home import Home
 
     studies = Home(home)
-    if not studies.names() and not (studies.path / "mlflow.db").exists():
-        raise InputError(f"There is no study in {studies.path}. Start one with `fairopt run`.")
+    names = studies.names() if (studies.path / "mlflow.db").exists() else studies.names_or_refuse()
     try:
         socket.create_server((_HOST, port)).close()
     except (OSError, OverflowError):
         raise InputError(f"Port {port} is not free. Choose another with --port.") from None
     address = f"http://{_HOST}:{port}"
-    for name in studies.names():
+    with connect(Destination(studies)):
+        pass  # Creates or repairs the store, even if every study is busy.
+    for name in names:
         try:
             with studies.lock(name):
-                pages = pages_of(studies.open_with_trials(name), studies)
+                pages = publish(
+                    studies.open_with_trials(name), Destination(studies), only_if_behind=True
+                )
         except InputError as problem:
             notify([str(problem)])
             continue
@@ -41,7 +50,7 @@ def ui(
     show(f"MLflow is starting at {address} (Ctrl-C stops it).")
     arguments = ["server", "--backend-store-uri", database_uri(studies), "--workers", "1"]
     arguments += ["--host", _HOST, "--port", str(port), "--no-serve-artifacts"]
-    arguments += ["--default-artifact-root", (studies.path / "artifacts").as_uri()]
+    arguments += ["--default-artifact-root", artifacts_uri(studies)]
     arguments += ["--uvicorn-opts", "--log-level warning"]
     settings = PRIVATE_ENVIRONMENT | {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",

@@ -9,7 +9,7 @@ from fairopt.config import StudyConfig
 from fairopt.data.encoding import Encoder
 from fairopt.data.features import read_features
 from fairopt.data.groups import possible_columns, read_groups, split_specification
-from fairopt.data.incumbent import read_incumbent
+from fairopt.data.incumbent import read_incumbent, rows_with_incumbent
 from fairopt.data.labels import Labels, read_labels
 from fairopt.data.rows import Rows, strata
 from fairopt.data.splits import PART_NAMES, TEST, TRAIN, VALIDATION, deal, read_entities, read_split
@@ -80,7 +80,8 @@ def prepare(table: Table, config: StudyConfig) -> Dataset:
         notices=notices,
     )
     weights = read_weights(table, config.weight, labels >= 0, notices)
-    if not (used := (labels >= 0) & (weights > 0)).all():
+    used = rows_with_incumbent(table, config, (labels >= 0) & (weights > 0), notices)
+    if not used.all():
         table = replace(table, frame=table.frame[used])
         labels, weights = labels[used], weights[used]
     if len(labels) < MIN_ROWS:

@@ -10,6 +10,28 @@ from fairopt.data.table import Table
 from fairopt.data.text import NUMBER_BLANKS, levels_of, value_key
 from fairopt.errors import InputError, counted
 
+_BLANKS = NUMBER_BLANKS - {"none"}
+_MOST_MISSING = 0.05
+
+
+def rows_with_incumbent(
+    table: Table, config: StudyConfig, used: np.ndarray, notices: list[str]
+) -> np.ndarray:
+    """It has to be measured on the same people as the models, so a few rows without it go."""
+    if config.incumbent is None:
+        return used
+    name, _ = split_specification(config.incumbent, table)
+    kept = used & (levels_of(table.frame[name], _BLANKS).codes >= 0)
+    missing = counted(used.sum() - kept.sum(), "row")
+    if kept.sum() < (1 - _MOST_MISSING) * used.sum():
+        raise InputError(
+            f"The incumbent column {name!r} is empty in {missing}, too many to leave out. "
+            "Fill it in, or keep only the rows that the current system decided."
+        )
+    if kept.sum() < used.sum():
+        notices.append(f"Left out {missing} with no value in the incumbent column {name!r}.")
+    return kept
+
 
 def read_incumbent(
     table: Table, config: StudyConfig, labels: Labels, validation: np.ndarray, notices: list[str]
@@ -17,12 +39,7 @@ def read_incumbent(
     """Whether the incumbent says yes to each row. A score is cut where a model's would be."""
     name, rule = split_specification(config.incumbent or "", table)
     cells = table.frame[name]
-    levels = levels_of(cells, NUMBER_BLANKS - {"none"})
-    if missing := np.count_nonzero(levels.codes < 0):
-        raise InputError(
-            f"The incumbent column {name!r} is empty in {counted(missing, 'row')}. It needs a "
-            "value in every row, so that it is measured on the same people as the models."
-        )
+    levels = levels_of(cells, _BLANKS)
     parsed = parse_numbers(cells, table.decimal)
     is_score = len(levels.keys) > 2 and not parsed.strays.any()
     if is_score and not rule:

@@ -1,7 +1,6 @@
 """`FairSearch`: a study as a scikit-learn estimator."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,14 +10,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fairopt.config import StudyConfig, Value, build_config
+from fairopt.config import Machines, StudyConfig, Value, build_config
 from fairopt.data.dataset import prepare
 from fairopt.data.labels import read_labels
 from fairopt.data.table import Table, as_table
-from fairopt.errors import InputError, NoModelFound, Notice
+from fairopt.errors import InputError, NoModelFound, warn
 from fairopt.estimator.arguments import as_column, join
 from fairopt.model.served import FairModel
-from fairopt.search.loop import Observer, run_study
+from fairopt.search.loop import run_study
+from fairopt.search.observer import Observer
 from fairopt.store.home import Home
 from fairopt.store.selection import Request
 from fairopt.store.serving import chosen_model
@@ -78,6 +78,10 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         ranges: Mapping[str, tuple[float, float]] | None = None,
         home: str | os.PathLike[str] | None = None,
         name: str = "study",
+        tracking_uri: str | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: str = "auto",
     ) -> None:
         self.gaps = gaps
         self.method = method
@@ -113,6 +117,10 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         self.ranges = ranges
         self.home = home
         self.name = name
+        self.tracking_uri = tracking_uri
+        self.workers = workers
+        self.scheduler = scheduler
+        self.device = device
 
     def fit(
         self,
@@ -141,7 +149,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         config = build_config(settings)
         dataset = prepare(table, config)
         home = None if self.home is None else Home(self.home)
-        self.study_ = run_study(config, dataset, home, self._observers(home))
+        machines = Machines.build({name: getattr(self, name) for name in Machines.model_fields})
+        self.study_ = run_study(config, dataset, home, self._observers(home), machines)
         trials = self.study_.trials
         self.trials_ = _frame(self.study_.records())
         self.front_ = self.trials_.iloc[trials.front()].reset_index(drop=True)
@@ -157,7 +166,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         line, is_doubtful = unpenalised_gaps(self.study_)
         self.notices_ = self.study_.notices + [line] * is_doubtful
         for notice in self.notices_:
-            warnings.warn(notice, Notice, stacklevel=2)
+            warn(notice)
         self._own: FairModel | NoModelFound
         try:
             self._own = chosen_model(self.study_, request)
@@ -180,7 +189,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         reference: str | None = None,
         skip_small_groups: bool = False,
     ) -> FairModel:
-        """Choose a model as `fairopt select` does, or raise `NoModelFound`. With no limit, the knee."""
+        """Choose as `fairopt select` does, or raise `NoModelFound`. With no limit, the knee."""
         check_is_fitted(self)
         level = self.confidence if confidence is None else confidence
         reference = reference or self.reference
@@ -190,7 +199,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         model = chosen_model(self.study_, request)
         self.study_.note_selection(model.card)
         for warning in model.card["warnings"]:
-            warnings.warn(warning, Notice, stacklevel=2)
+            warn(warning)
         return model
 
     @property
@@ -254,11 +263,14 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         }
 
     def _observers(self, home: Home | None) -> list[Observer]:
+        if home is None and self.tracking_uri:
+            raise InputError("tracking_uri needs home= too: MLflow shows what the home stores.")
         if home is None:
             return []
+        from fairopt.reporting.connection import Destination
         from fairopt.reporting.tracking import Tracker
 
-        return [Tracker(home)]
+        return [Tracker(Destination.of(home, self.tracking_uri))]
 
     def _named(self, X: Any) -> Table:
         """Columns match by name where both sides have names, and otherwise by position."""

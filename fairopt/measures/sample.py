@@ -57,7 +57,7 @@ class Sample:
         return self._rates(np.zeros(len(outcomes), np.intp), 1, outcomes, rate)[0]
 
     def change_by_slot(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """The change in each slot's share of true outcomes, then its paired interval: (3, slots)."""
+        """(3, slots): the change in each slot's share of true outcomes, and its interval."""
         size, steps = self.yardstick.layout.size, after.astype(float) - before
         parts = []
         for groups in self.slots.T:

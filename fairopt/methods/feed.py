@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fairopt.data.encoding import Projection
+from fairopt.methods.devices import compute_dtype, device_for
 from fairopt.methods.interface import Task
 
 _MOST_CACHED_INPUTS = 1 << 28
@@ -91,33 +92,58 @@ class Feed:
             task.yardstick.layout.steering,
             task.yardstick.layout.steering_size,
         )
-        self.compute_dtype = _compute_dtype(task.config.network.precision)
-        self.dtype = torch.promote_types(self.compute_dtype, torch.float32)
-        self._lesson: list[Tensor] = []
+        self._precision, self._asked_device = task.config.network.precision, task.device
+        self._lesson: Lesson | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker makes its own tensors, for its own device."""
+        cached = {name for name, part in vars(Feed).items() if isinstance(part, cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in cached}
+
+    @cached_property
+    def device(self) -> torch.device:
+        return device_for(self._asked_device)
+
+    @cached_property
+    def compute_dtype(self) -> torch.dtype:
+        return compute_dtype(self._precision, self.device)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.promote_types(self.compute_dtype, torch.float32)
 
     def teach(self, lesson: Lesson) -> None:
-        parts = (lesson.hints, lesson.chances, lesson.membership)
-        self._lesson = [torch.tensor(part, dtype=self.dtype) for part in parts]
+        self._lesson = lesson
 
     def __getitem__(self, rows: Tensor) -> Batch:
+        rows = rows.to(self.device)
         labels, weights, cells = (values.index_select(0, rows) for values in self._targets)
         membership = weights.new_zeros(len(rows), 2 * self.slots).scatter_(1, cells, 1.0)
         if self._inputs is None:
             inputs = self._encoded(self.rows.codes[rows.cpu().numpy()])
         else:
             inputs = self._inputs.index_select(0, rows)
-        taught = [values.index_select(0, rows) for values in self._lesson]
+        taught = [values.index_select(0, rows) for values in self._taught] if self._lesson else []
         return Batch(
             inputs, labels, weights, membership, *taught or (membership[:, :0], labels, membership)
         )
 
     @cached_property
+    def _taught(self) -> list[Tensor]:
+        assert self._lesson
+        parts = (self._lesson.hints, self._lesson.chances, self._lesson.membership)
+        return [torch.tensor(part, dtype=self.dtype, device=self.device) for part in parts]
+
+    @cached_property
     def _targets(self) -> tuple[Tensor, Tensor, Tensor]:
         rows = self.rows
         return (
-            torch.tensor(rows.labels, dtype=self.dtype),
-            torch.tensor(rows.weights, dtype=self.dtype),
-            torch.tensor(2 * rows.slots[:, self._steering].astype(np.int64) + rows.labels[:, None]),
+            torch.tensor(rows.labels, dtype=self.dtype, device=self.device),
+            torch.tensor(rows.weights, dtype=self.dtype, device=self.device),
+            torch.tensor(
+                2 * rows.slots[:, self._steering].astype(np.int64) + rows.labels[:, None],
+                device=self.device,
+            ),
         )
 
     @cached_property
@@ -125,20 +151,10 @@ class Feed:
         codes = self.rows.codes
         if len(codes) * self.width > _MOST_CACHED_INPUTS:
             return None
-        inputs = torch.empty(len(codes), self.width, dtype=self.compute_dtype)
+        inputs = torch.empty(len(codes), self.width, dtype=self.compute_dtype, device=self.device)
         for start in range(0, len(codes), _PIECE_ROWS):
             inputs[start : start + _PIECE_ROWS] = self._encoded(codes[start : start + _PIECE_ROWS])
         return inputs
 
     def _encoded(self, codes: np.ndarray) -> Tensor:
-        return torch.from_numpy(self._encode(codes)).to(self.compute_dtype)
-
-
-def _compute_dtype(precision: str) -> torch.dtype:
-    """Weights, losses and the optimiser stay in float32 or more; only products are narrower."""
-    if precision == "auto":
-        abilities = torch.cpu.get_capabilities()
-        is_native = abilities.get("avx512_bf16") or abilities.get("amx_bf16")
-        precision = "bfloat16" if is_native else "float32"
-    dtype: torch.dtype = getattr(torch, precision)
-    return dtype
+        return torch.from_numpy(self._encode(codes)).to(self.device, self.compute_dtype)

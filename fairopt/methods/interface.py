@@ -54,6 +54,7 @@ class Task:
     config: StudyConfig
     objective: str
     validation: Rows | None = None  # For choices such as when to stop; None when cross-fitting.
+    device: str = "cpu"
 
     @property
     def class_weights(self) -> np.ndarray:

@@ -71,7 +71,7 @@ class Stack(pl.LightningModule):
         self.to(self.training_plan.feed.dtype)
         with _quiet_lightning(), _ordinary_interrupts(), torch.enable_grad():
             trainer = pl.Trainer(
-                accelerator="cpu",
+                accelerator=self.training_plan.feed.device.type,
                 devices=1,
                 max_epochs=1,
                 barebones=True,

@@ -82,6 +82,7 @@ def fit_teacher(task: Task, projection: Projection, feed: Feed) -> Teacher:
     base = replace(base, weights=weights, shift=float(np.log(yes / no)))
     log_odds = base(feed.rows.codes, task.encoder.basis(feed.rows.codes, np.float32))
     chance = expit(log_odds - base.shift)
+    stack.to(feed.device)  # Lightning leaves a trained module on the CPU.
     with torch.no_grad():
         pieces = torch.arange(len(feed.rows)).split(8192)
         given_label = torch.cat(

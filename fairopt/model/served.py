@@ -1,7 +1,6 @@
 """The model that users ship: it scores raw rows, and needs neither torch nor a group."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -16,7 +15,7 @@ from fairopt.data.columns import read_columns
 from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
 from fairopt.data.table import Table, as_table
-from fairopt.errors import InputError, Notice
+from fairopt.errors import InputError, warn
 from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
 from fairopt.model.card import card_lines
@@ -145,7 +144,7 @@ class FairModel:
                     f"Column {column.name!r}: {now:.0%} of these rows hold a value that was rare "
                     "or absent in training. Check that the column is coded as it was then."
                 )
-                warnings.warn(message, Notice, stacklevel=4)
+                warn(message)
 
     def _margins(self, codes: np.ndarray) -> np.ndarray:
         return score_codes([self.scorer], self.encoder, codes)[0]

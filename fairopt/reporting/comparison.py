@@ -47,11 +47,17 @@ class Front:
         return int(within[values[within, 0].argmin()]) if len(within) else None
 
     def resampled(self, numbers: Sequence[int]) -> np.ndarray:
-        """(resamples, trials, 2) test costs. Fronts with the same rows get the same resamples."""
+        """(resamples, trials, 2) test costs. Fronts with the same rows get the same resamples.
+
+        Accuracy is shifted as guessing is, since an area counts only the lead over guessing.
+        """
         sample = self.study.samples["test"]
         decisions = np.array([self.study.decisions(n, "test") for n in numbers], dtype=bool)
         counts = resampled_counts(sample, decisions.reshape(len(numbers), len(sample.labels)))
         measures = sample.yardstick.measure(counts)
+        if numbers:
+            chance = [sample.yardstick.chance_level(one[0], "accuracy") for one in counts]
+            measures["accuracy"] -= (np.array(chance) - np.mean(chance))[:, None]
         return costs(measures | {"auc": np.nan * measures["accuracy"]}, self.objective, [self.gap])
 
 
@@ -78,7 +84,8 @@ def compare(studies: Sequence[Study], gap: str | None = None) -> tuple[dict[str,
     box, notes = _box(fronts[0], reference), _notes(studies, objective)
     if box is None:
         notes.append(
-            "Front area is undefined: the reference model's gap, or its lead over guessing, can't be told from zero."
+            "Front area is undefined: the reference model's gap, or its lead over guessing, "
+            "can't be told from zero."
         )
     widest = unfairness(gap, reference[f"test_{gap}"] or 0)
     limits = list(dict.fromkeys(float(f"{share * widest:.2g}") for share in _SHARES_OF_THE_GAP))
@@ -195,7 +202,5 @@ def _notes(studies: Sequence[Study], objective: str) -> list[str]:
                 f"{study.name!r} and {first.name!r} measure their gaps between different groups."
             )
         if study.trials.objective != objective:
-            notes.append(
-                f"{study.name!r} searched for {study.trials.objective}, but is shown by {objective}."
-            )
+            notes.append(f"{study.name!r} searched for {study.trials.objective}, not {objective}.")
     return notes

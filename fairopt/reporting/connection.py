@@ -1,11 +1,13 @@
-"""Reaching the MLflow store of a home."""
+"""Reaching MLflow: a home's embedded store, or a team's server."""
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from fairopt.store.home import Home
 
@@ -20,22 +22,59 @@ PRIVATE_ENVIRONMENT = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+# By default MLflow waits minutes for a server that is down.
+_IMPATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
+_CREDENTIALS = re.compile(r"(?<=://)([^:/]*)(?::(.*))?@")
+
+
+class ViewError(OSError):
+    """MLflow could not be brought up to date. The message holds no credentials."""
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a home's studies are shown. With no address, it is the home's embedded store."""
+
+    home: Home
+    address: str | None = None
+
+    @classmethod
+    def of(cls, home: Home, tracking_uri: str | None = None) -> "Destination":
+        address = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None
+        return cls(home, None if address == database_uri(home) else address)
+
+    def __repr__(self) -> str:
+        if self.address is None:
+            return str(self.home.path / "mlflow.db")
+        return _CREDENTIALS.sub("", self.address).partition("?")[0]
+
+    @property
+    def is_server(self) -> bool:
+        return (self.address or "").startswith(("http", "databricks"))
+
+    def redacted(self, text: str) -> str:
+        address = self.address or ""
+        found = _CREDENTIALS.search(address)
+        secrets = [found[2] or found[1] if found else "", address.partition("?")[2]]
+        for secret in filter(None, secrets):
+            text = text.replace(secret, "***").replace(unquote(secret), "***")
+        return text
 
 
 @dataclass(frozen=True)
 class Connection:
     client: "MlflowClient"
-    home: Home
+    destination: Destination
 
     @property
     def is_embedded(self) -> bool:
-        return bool(self.client.tracking_uri == database_uri(self.home))
+        return self.destination.address is None
 
     def experiment(self, name: str) -> str:
         """The id of the experiment with this name, which is created or restored if need be."""
         found = self.client.get_experiment_by_name(name)
         if found is None:
-            location = (self.home.path / "artifacts").as_uri()
+            location = None if self.destination.is_server else artifacts_uri(self.destination.home)
             kind = {"mlflow.experimentKind": "custom_model_development"}
             return str(self.client.create_experiment(name, location, kind))
         if found.lifecycle_stage == "deleted":
@@ -47,31 +86,56 @@ def database_uri(home: Home) -> str:
     return f"sqlite:///{home.path / 'mlflow.db'}"
 
 
-@contextmanager
-def connect(home: Home) -> Iterator[Connection]:
-    with _environment(PRIVATE_ENVIRONMENT):
-        import mlflow
-
-        with _quiet("mlflow", "alembic"):
-            yield Connection(mlflow.MlflowClient(database_uri(home)), home)
+def artifacts_uri(home: Home) -> str:
+    return (home.path / "artifacts").as_uri()
 
 
 @contextmanager
-def _environment(defaults: dict[str, str]) -> Iterator[None]:
-    added = {name: value for name, value in defaults.items() if name not in os.environ}
-    os.environ.update(added)
+def connect(destination: Destination) -> Iterator[Connection]:
+    """Whatever goes wrong in MLflow or on the way to it is raised as a `ViewError`."""
+    address, login = destination.address or database_uri(destination.home), {}
+    if destination.is_server and (found := _CREDENTIALS.search(address)):
+        # Kept out of the address, which MLflow repeats in artifact locations and messages.
+        login = {"USERNAME": unquote(found[1]), "PASSWORD": unquote(found[2] or "")}
+        address = _CREDENTIALS.sub("", address)
+    settings = {k: v for k, v in (PRIVATE_ENVIRONMENT | _IMPATIENCE).items() if k not in os.environ}
+    settings |= {f"MLFLOW_TRACKING_{name}": value for name, value in login.items()}
+    with _environment(settings | {"MLFLOW_TRACKING_URI": address}):
+        from mlflow import MlflowClient
+        from mlflow.exceptions import MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
+
+        from fairopt.reporting.embedded import make_ready
+
+        try:
+            with _quiet("mlflow", "alembic", "urllib3"):
+                if destination.address is None:
+                    make_ready(destination.home, artifacts_uri(destination.home))
+                yield Connection(MlflowClient(address), destination)
+        except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:
+            cause = destination.redacted(str(error)).partition("\n")[0][:300]
+            raise ViewError(f"MLflow at {destination} is not up to date ({cause}).") from None
+
+
+@contextmanager
+def _environment(settings: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in settings}
+    os.environ.update(settings)
     try:
         yield
     finally:
-        for name in added:
-            os.environ.pop(name, None)
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
 
 
 @contextmanager
 def _quiet(*names: str) -> Iterator[None]:
     levels = {logger: logger.level for logger in map(logging.getLogger, names)}
     for logger in levels:
-        logger.setLevel(logging.ERROR)
+        logger.setLevel(logging.CRITICAL)
     try:
         yield
     finally:

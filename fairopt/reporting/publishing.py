@@ -6,7 +6,7 @@ same call serves a new study, a continued one and one whose logging was cut shor
 
 import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -18,7 +18,14 @@ from mlflow.entities import LoggedModelOutput
 from fairopt.reporting.artifacts import write_study_artifacts
 from fairopt.reporting.connection import Connection
 from fairopt.reporting.packaging import Packager
-from fairopt.reporting.runs import Entries, FinishedRun, insert_runs, log_entries, write_run
+from fairopt.reporting.runs import (
+    Entries,
+    FinishedRun,
+    all_pages,
+    insert_runs,
+    log_entries,
+    write_run,
+)
 from fairopt.store.serving import models_of
 from fairopt.store.study import Study
 from fairopt.store.summary import roles
@@ -49,7 +56,12 @@ class Publisher:
 
     @property
     def is_current(self) -> bool:
-        return self._parent.tags.get(SHOWN_TAG) == str(len(self._study.trials))
+        is_shown = self._parent.tags.get(SHOWN_TAG) == str(len(self._study.trials))
+        return is_shown and not self._has_lost_files
+
+    @cached_property
+    def _has_lost_files(self) -> bool:
+        return SHOWN_TAG in self._parent.tags and not self._client.list_artifacts(self._parent.id)
 
     @property
     def pages(self) -> dict[str, str]:
@@ -119,10 +131,12 @@ class Publisher:
         return FinishedRun(f"trial {number}", "FAILED" if record["failed"] else "FINISHED", entries)
 
     def _publish_models(self, numbers: list[int]) -> None:
-        missing = [n for n in numbers if "model_uri" not in self._children[n].tags]
+        missing = [
+            n for n in numbers if self._has_lost_files or "model_uri" not in self._children[n].tags
+        ]
         if not missing:
             return
-        models = _all_pages(self._client.search_logged_models, [self._experiment])
+        models = all_pages(self._client.search_logged_models, [self._experiment])
         begun = {model.source_run_id: model for model in models}
         measures = [self._study.trials.objective, *self._study.trials.gaps]
         shown = [f"{part}_{name}" for part in ("val", "test") for name in measures]
@@ -149,7 +163,7 @@ class Publisher:
 
     def _logged_runs(self, kind: str) -> Iterator[_Logged]:
         query = f"tags.`{STUDY_TAG}` = '{self._study.about['id']}' and tags.`{KIND_TAG}` = '{kind}'"
-        for run in _all_pages(self._client.search_runs, [self._experiment], query):
+        for run in all_pages(self._client.search_runs, [self._experiment], query):
             yield _Logged(
                 run.info.run_id,
                 run.data.tags,
@@ -168,11 +182,3 @@ class Publisher:
             for name, value in settings.items()
             if value not in (None, [], {}) and name not in {"trials", *self._parent.parameters}
         }
-
-
-def _all_pages(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
-    page = search(*arguments)
-    yield from page
-    while page.token:
-        page = search(*arguments, page_token=page.token)
-        yield from page

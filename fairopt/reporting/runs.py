@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,6 +86,14 @@ def insert_runs(client: MlflowClient, experiment: str, runs: Sequence[FinishedRu
                 transaction.execute(sqlalchemy.insert(table), rows)
     engine.dispose()
     return ids
+
+
+def all_pages(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    page = search(*arguments)
+    yield from page
+    while page.token:
+        page = search(*arguments, page_token=page.token)
+        yield from page
 
 
 def _rows(run_id: str, values: Mapping[str, Any]) -> list[dict[str, Any]]:

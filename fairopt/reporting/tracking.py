@@ -1,63 +1,83 @@
-"""The observer that keeps MLflow up to date while a study runs."""
+"""Keeping MLflow's view in step with a study: while it runs, later, and when it is deleted."""
 
 import json
 import time
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
-from fairopt.data.dataset import Dataset
-from fairopt.reporting.connection import connect
-from fairopt.search.explaining import explain_trials
-from fairopt.search.loop import Observer
-from fairopt.store.home import Home
+from fairopt.errors import warn
+from fairopt.reporting.connection import Destination, ViewError, connect
+from fairopt.search.observer import Observer
 from fairopt.store.study import Study
 
+if TYPE_CHECKING:
+    from fairopt.data.dataset import Dataset
+    from fairopt.reporting.publishing import Publisher
+
 # A short study shows its front first and is logged after; a long one can be watched as it goes.
-_SECONDS_BETWEEN_UPDATES = 60
+SECONDS_BETWEEN_UPDATES = 60.0
 
 
 class Tracker(Observer):
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    """A server that is down costs a notice, since the study's folder holds everything."""
+
+    def __init__(self, destination: Destination, notify: Callable[[str], None] = warn) -> None:
+        self._destination, self._notify = destination, notify
         self._updated = time.monotonic()
 
     def stored_round(self, study: Study) -> None:
-        if time.monotonic() - self._updated > _SECONDS_BETWEEN_UPDATES:
-            publish(study, self._home, with_results=False)
+        if time.monotonic() - self._updated > SECONDS_BETWEEN_UPDATES:
+            try:
+                with _publisher(study, self._destination) as publisher:
+                    publisher.publish_trials()
+            except ViewError as error:
+                self._notify(f"{error} The study carries on.")
             self._updated = time.monotonic()
 
-    def finished(self, study: Study, dataset: Dataset) -> None:
+    def finished(self, study: Study, dataset: "Dataset") -> None:
+        from fairopt.search.explaining import explain_trials
+
         explain_trials(study, dataset, study.trials.landmarks().values())
-        publish(study, self._home)
+        try:
+            publish(study, self._destination)
+        except ViewError as error:
+            message = f"{error} The study is whole; `fairopt sync` logs it later."
+            if self._destination.address is None:
+                raise ViewError(message) from None
+            self._notify(message)
 
 
-def publish(study: Study, home: Home, with_results: bool = True) -> None:
-    with connect(home) as connection:
-        from fairopt.reporting.publishing import Publisher
-
-        publisher = Publisher(connection, study)
-        publisher.publish_trials()
-        if with_results:
+def publish(study: Study, destination: Destination, only_if_behind: bool = False) -> dict[str, str]:
+    """Log whatever is missing, and return the study's pages in MLflow's interface."""
+    with _publisher(study, destination) as publisher:
+        if not (only_if_behind and publisher.is_current):
+            publisher.publish_trials()
             publisher.publish_results()
+        return publisher.pages
 
 
-def pages_of(study: Study, home: Home) -> dict[str, str]:
-    """The study's pages in MLflow's interface, after logging whatever is missing."""
-    with connect(home) as connection:
-        from fairopt.reporting.publishing import Publisher
+def unpublish(name: str, study_id: str | None, destination: Destination) -> None:
+    with connect(destination) as connection:
+        from fairopt.reporting.removal import remove_view
 
-        publisher = Publisher(connection, study)
-    if not publisher.is_current:
-        publish(study, home)
-    return publisher.pages
+        remove_view(connection, name, study_id)
 
 
-def publish_page(home: Home, kind: str, name: str, page: str, figures: Any) -> None:
+def publish_page(destination: Destination, kind: str, name: str, page: str, figures: Any) -> None:
     """Log a page and its figures as a run. No study's name has the experiment's colon."""
-    with connect(home) as connection:
-        client = connection.client
-        run_id = client.create_run(
-            connection.experiment(f"fairopt: {kind}"), run_name=name
-        ).info.run_id
+    with connect(destination) as connection:
+        client, experiment = connection.client, connection.experiment(f"fairopt: {kind}")
+        run_id = client.create_run(experiment, run_name=name).info.run_id
         client.log_text(run_id, page, "page.html")
         client.log_text(run_id, json.dumps(figures, indent=1), "figures.json")
         client.set_terminated(run_id)
+
+
+@contextmanager
+def _publisher(study: Study, destination: Destination) -> Iterator["Publisher"]:
+    with connect(destination) as connection:
+        # Only now, since MLflow has to be imported with its telemetry off.
+        from fairopt.reporting.publishing import Publisher
+
+        yield Publisher(connection, study)

@@ -5,30 +5,20 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from fairopt.config import StudyConfig
+from fairopt.config import Machines, StudyConfig
 from fairopt.data.dataset import Dataset
-from fairopt.errors import unknown
+from fairopt.errors import InputError, unknown
 from fairopt.measures.yardstick import Yardstick
+from fairopt.methods.devices import device_for
 from fairopt.methods.registry import method_names
 from fairopt.search.asking import Asker, quiet_optuna
+from fairopt.search.observer import Observer
 from fairopt.search.opening import open_study
 from fairopt.search.runner import Runner
 from fairopt.search.space import Cube
+from fairopt.search.workers import Workers, workers_for
 from fairopt.store.home import Home
 from fairopt.store.study import Study
-
-
-class Observer:
-    """How progress bars and MLflow follow a study. Each is called while the study is locked."""
-
-    def started(self, study: Study, total: int) -> None:
-        """The study is open, and will have up to `total` trials."""
-
-    def stored_round(self, study: Study) -> None:
-        """A round is safely stored."""
-
-    def finished(self, study: Study, dataset: Dataset) -> None:
-        """Every trial is stored."""
 
 
 def run_study(
@@ -36,30 +26,37 @@ def run_study(
     dataset: Dataset,
     home: Home | None = None,
     observers: Sequence[Observer] = (),
+    machines: Machines | None = None,
 ) -> Study:
     """Run or continue a study, in memory if there is no home."""
-    methods = method_names(config.methods)
+    methods, machines = method_names(config.methods), machines or Machines()
+    if machines.device == "cuda" and not machines.scheduler and device_for("cuda").type != "cuda":
+        raise InputError("--device cuda needs a GPU that torch can use, and it finds none.")
     with home.lock(config.name) if home else nullcontext(), quiet_optuna():
-        # Built first, so that settings which a method refuses leave no study behind.
-        runners = [
-            Runner(dataset, config, name, config.objective or "accuracy") for name in methods
-        ]
-        _check_ranges(config, runners)
-        study = open_study(config, dataset, home)
-        for observer in observers:
-            observer.started(study, max(config.trials_per_method * len(methods), len(study.trials)))
-        search = _Search(study, methods, observers)
-        while runners:
-            search.complete(runners.pop(0))
+        with workers_for(machines) as workers:
+            # Built first, so that settings which a method refuses leave no study behind.
+            objective = config.objective or "accuracy"
+            runners = [Runner(dataset, config, m, objective, machines.device) for m in methods]
+            _check_ranges(config, runners)
+            study = open_study(config, dataset, home)
+            for observer in observers:
+                observer.started(
+                    study, max(config.trials_per_method * len(methods), len(study.trials))
+                )
+            search = _Search(study, methods, observers, workers)
+            while runners:
+                search.complete(runners.pop(0))
         for observer in observers:
             observer.finished(study, dataset)
     return study
 
 
 class _Search:
-    def __init__(self, study: Study, methods: list[str], observers: Sequence[Observer]) -> None:
+    def __init__(
+        self, study: Study, methods: list[str], observers: Sequence[Observer], workers: Workers
+    ) -> None:
         self._study, self._methods, self._observers = study, methods, observers
-        self._asker = Asker(study, methods)
+        self._asker, self._workers = Asker(study, methods), workers
 
     def complete(self, runner: Runner, notices: Sequence[str] = ()) -> None:
         """Run one method's remaining trials."""
@@ -75,7 +72,7 @@ class _Search:
         while (missing := wanted - int(study.trials.of(runner.name).sum())) > 0:
             count = min(missing, config.round_size)
             plan = self._asker.ask(runner.name, runner.objective, cube, count)
-            outcomes = runner.run(plan.parameters)
+            outcomes = self._workers.run(runner, plan.parameters)
             is_undecided = not (len(study.trials) or config.objective or notices)
             if is_undecided and (
                 reason := _why_balance(study.yardstick, outcomes[0].counts[1], config)

@@ -32,6 +32,8 @@ def open_study(config: StudyConfig, dataset: Dataset, home: Home | None) -> Stud
             "Give the new study another --name."
         )
     study.config = config
+    home.tidy(config.name)
+    study.verify()
     return study
 
 

@@ -13,6 +13,7 @@ from fairopt.data.splits import deal
 from fairopt.files import Arrays, nested
 from fairopt.measures.counts import Tally
 from fairopt.measures.yardstick import auc_of_histogram
+from fairopt.methods.devices import device_for, largest_stack
 from fairopt.methods.interface import Method, Task
 from fairopt.methods.registry import prepare_method
 from fairopt.model.scorer import Inputs, Scorer, in_chunks, margins, score_codes
@@ -27,11 +28,20 @@ _COUNTED_TRAINING_ROWS = 20_000
 class Runner:
     """Everything that a process needs to run one method's trials."""
 
-    def __init__(self, dataset: Dataset, config: StudyConfig, method: str, objective: str) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        config: StudyConfig,
+        method: str,
+        objective: str,
+        device: str = "cpu",
+    ) -> None:
         self.dataset, self.config = dataset, config
         self.name, self.objective = method, objective
         checked = None if dataset.is_cross_fitted else dataset.validation
-        task = Task(dataset.train, dataset.encoder, dataset.yardstick, config, objective, checked)
+        task = Task(
+            dataset.train, dataset.encoder, dataset.yardstick, config, objective, checked, device
+        )
         self.method, self.notices = prepare_method(method, task)
         self._folds: list[tuple[Method, np.ndarray]] = []
         if dataset.is_cross_fitted:
@@ -42,9 +52,21 @@ class Runner:
                 fitter, _ = prepare_method(method, replace(task, train=pool[~held_out]))
                 self._folds.append((fitter, held_out))
 
+    @property
+    def largest_stack(self) -> int:
+        widest = max(
+            (layers[0] for layers in self.config.network.hidden or [] if layers), default=32
+        )
+        device = device_for(self.method.task.device)
+        return largest_stack(device, int(self.dataset.encoder.starts[-1]) * widest)
+
     def for_objective(self, objective: str) -> "Runner":
         is_same = objective == self.objective
-        return self if is_same else Runner(self.dataset, self.config, self.name, objective)
+        return (
+            self
+            if is_same
+            else Runner(self.dataset, self.config, self.name, objective, self.method.task.device)
+        )
 
     def run(self, batch: Sequence[Parameters]) -> list[Outcome]:
         scorers = self.method.fit(batch)

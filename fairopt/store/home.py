@@ -26,11 +26,17 @@ class Home:
     def names(self) -> list[str]:
         return sorted(path.name for path in (self.path / "studies").glob("[!.]*") if path.is_dir())
 
-    def open(self, name: str) -> Study:
+    def names_or_refuse(self) -> list[str]:
+        if not self.names():
+            raise InputError(f"There is no study in {self.path}. Start one with `fairopt run`.")
+        return self.names()
+
+    def check_exists(self, name: str) -> None:
         if not self.folder(name).is_dir():
-            if not self.names():
-                raise InputError(f"There is no study in {self.path}. Start one with `fairopt run`.")
-            raise unknown("study", name, self.names())
+            raise unknown("study", name, self.names_or_refuse())
+
+    def open(self, name: str) -> Study:
+        self.check_exists(name)
         path = self.folder(name) / "study.json"
         about = files.read_json(path)
         files.check_format(path, about, STUDY_FORMAT)
@@ -50,6 +56,17 @@ class Home:
             FolderShelf(draft).put("rows", rows, {})
             files.write_json(draft / "study.json", about)
         return self.open(name)
+
+    def delete(self, name: str) -> None:
+        """Hidden first, so that an interruption leaves no half of a study."""
+        hidden = self.folder(name).with_name(f"{files.UNFINISHED}deleted-{name}")
+        files.remove(hidden)
+        files.remove(self.folder(name).rename(hidden))
+
+    def tidy(self, name: str) -> None:
+        """Remove what a killed run left half written. Only the study's lock holder may."""
+        for leftover in self.folder(name).glob(f"*/{files.UNFINISHED}*"):
+            files.remove(leftover)
 
     @contextmanager
     def lock(self, name: str, wait: bool = False) -> Iterator[None]:

@@ -25,7 +25,8 @@ def unconfirmable(
     first = int(candidates.order(budget)[0])
     record = study.records([int(numbers[first])])[0]
     lines = [
-        f"No model can be confirmed to have {limits_text(budget.limits)} at {100 * confidence:g}% confidence.",
+        f"No model can be confirmed to have {limits_text(budget.limits)} "
+        f"at {100 * confidence:g}% confidence.",
         _nearest(study, budget, record),
     ]
     if limits := candidates.loosest_needed(budget, confidence):

@@ -146,7 +146,8 @@ def _within_loss(study: Study, loss: float) -> int:
         nearest = study.records(front[:1].tolist())[0]
         raise NoModelFound(
             f"No model is within {loss:g} of the validation {trials.objective} to beat, "
-            f"{baseline[name]:.3f}. The nearest is trial {nearest['trial']}, at {nearest[name]:.3f}.",
+            f"{baseline[name]:.3f}. The nearest is trial {nearest['trial']}, "
+            f"at {nearest[name]:.3f}.",
             nearest,
         )
     return int(within[pareto.fairest(trials.costs()[within])])

@@ -75,6 +75,13 @@ class Study:
         arrays, _ = self.shelf.get("rows")
         return {part: Sample(self.yardstick, **under(part, arrays)) for part in ("val", "test")}
 
+    def verify(self) -> None:
+        """Read every stored array, so that damage is named before more work is built on it."""
+        for group in ("rounds", "bases", "shap"):
+            for name in self.shelf.names(group):
+                self.shelf.get(name)
+        self.shelf.get("rows")
+
     def add_round(self, plan: Plan, outcomes: list[Outcome], notices: list[str]) -> None:
         bases = {f"bases/{o.scorer['base']}": o.base for o in outcomes if o.base}
         for name in bases.keys() - self.shelf.names("bases"):

@@ -1,0 +1,67 @@
+"""`sync` and `delete`."""
+
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from fairopt.cli import options
+from fairopt.cli.options import switch
+from fairopt.cli.output import say
+from fairopt.errors import InputError
+
+
+def sync(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: all.")
+    ] = None,
+    tracking_uri: options.TrackingUri = None,
+    home: options.HomeOption = None,
+) -> None:
+    """Repair or rebuild MLflow's view from the study folders."""
+    from fairopt.reporting.connection import Destination
+    from fairopt.reporting.tracking import publish
+    from fairopt.store.home import Home
+
+    studies, problems = Home(home), []
+    destination = Destination.of(studies, tracking_uri)
+    for name in names or studies.names_or_refuse():
+        try:
+            studies.check_exists(name)
+            with studies.lock(name):
+                publish(studies.open_with_trials(name), destination)
+            say(f"{name} is up to date in {destination}.")
+        except InputError as problem:
+            problems.append(str(problem))
+    if problems:
+        raise InputError(" ".join(problems))
+
+
+def delete(
+    name: options.StudyName,
+    yes: Annotated[bool, switch("--yes", "Don't ask.")] = False,
+    tracking_uri: options.TrackingUri = None,
+    home: options.HomeOption = None,
+) -> None:
+    """Delete a study for good, with its runs and models in MLflow."""
+    from fairopt.reporting.connection import Destination
+    from fairopt.reporting.tracking import unpublish
+    from fairopt.store.home import Home
+
+    studies = Home(home)
+    studies.check_exists(name)
+    if not yes and not (
+        sys.stdin.isatty() and typer.confirm(f"Delete {name!r} for good?", err=True)
+    ):
+        raise InputError(f"Nothing was deleted. Add --yes to delete {name!r} for good.")
+    with studies.lock(name):
+        study_id, team = None, Destination.of(studies, tracking_uri)
+        with suppress(InputError):  # A damaged study can be deleted too.
+            study_id = studies.open(name).about["id"]
+        if team.address and study_id:
+            unpublish(name, study_id, team)
+        if (studies.path / "mlflow.db").exists():
+            unpublish(name, study_id, Destination(studies))
+        studies.delete(name)
+    say(f"Deleted {name}.")

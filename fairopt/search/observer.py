@@ -1,0 +1,21 @@
+"""How progress bars and MLflow follow a study."""
+
+from typing import TYPE_CHECKING
+
+from fairopt.store.study import Study
+
+if TYPE_CHECKING:
+    from fairopt.data.dataset import Dataset
+
+
+class Observer:
+    """Each is called while the study is locked."""
+
+    def started(self, study: Study, total: int) -> None:
+        """The study is open, and will have up to `total` trials."""
+
+    def stored_round(self, study: Study) -> None:
+        """A round is safely stored."""
+
+    def finished(self, study: Study, dataset: "Dataset") -> None:
+        """Every trial is stored."""

@@ -1,0 +1,118 @@
+"""Where a round's stacks run: in this process, or on Dask workers."""
+
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from fairopt.config import Machines
+from fairopt.errors import InputError
+from fairopt.search.runner import Runner
+from fairopt.store.study import Outcome
+from fairopt.store.trials import Parameters
+
+_ATTEMPTS, _SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER = 4, 20, 120
+# One stack at a time in a worker, with all of that worker's threads.
+_TURN = threading.Lock()
+
+
+class Workers:
+    """This process alone."""
+
+    def run(self, runner: Runner, batch: Sequence[Parameters]) -> list[Outcome]:
+        return [outcome for stack in _stacks(batch, 1, runner) for outcome in runner.run(stack)]
+
+
+class DaskWorkers(Workers):
+    """A round is divided by the number of workers at the start, so losing one changes no result."""
+
+    def __init__(self, client: Any, threads: int | None) -> None:
+        self._client, self._threads = client, threads
+        self._wait_for_a_worker()
+        self._count = len(client.nthreads())
+        self._sent: tuple[Runner, Any] | None = None
+
+    def run(self, runner: Runner, batch: Sequence[Parameters]) -> list[Outcome]:
+        from distributed import KilledWorker
+
+        stacks = _stacks(batch, self._count, runner)
+        for _ in range(_ATTEMPTS):
+            try:
+                if self._sent is None or self._sent[0] is not runner:
+                    self._sent = runner, self._client.scatter(runner, broadcast=True, hash=False)
+                futures = [
+                    self._client.submit(_run_stack, self._sent[1], stack, self._threads, pure=False)
+                    for stack in stacks
+                ]
+                return [outcome for part in self._client.gather(futures) for outcome in part]
+            except (CancelledError, KilledWorker, OSError):
+                # Dask retries a lost stack itself. This is for when the data went with the workers.
+                self._sent = None
+                self._wait_for_a_worker()
+        raise OSError("Dask's workers keep dying. The study is safe; run it again to continue.")
+
+    def _wait_for_a_worker(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+        except (OSError, RuntimeError, CancelledError):
+            raise OSError(
+                "Dask has no worker. The study is safe; run it again to continue."
+            ) from None
+
+
+@contextmanager
+def workers_for(machines: Machines) -> Iterator[Workers]:
+    with ExitStack() as stack:
+        # NumPy's products are small here, and its idle threads would spin against torch's.
+        stack.enter_context(threadpool_limits(1, "blas"))
+        if machines.workers is None and machines.scheduler is None:
+            yield Workers()
+            return
+        try:
+            import distributed
+            from dask.system import CPU_COUNT
+        except ImportError:
+            raise InputError(
+                "--workers and --scheduler need Dask. Install fairopt's `dask` extra."
+            ) from None
+        place, threads = machines.scheduler, None
+        if machines.workers:
+            threads = max(CPU_COUNT // machines.workers, 1)
+            cluster = distributed.LocalCluster(
+                n_workers=machines.workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                memory_limit=0,  # No limit, so that no rows are ever spilled to disk.
+                silence_logs=logging.CRITICAL,
+            )
+            place = stack.enter_context(cluster)
+        try:
+            client = distributed.Client(place, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        except (OSError, ValueError):
+            raise InputError("No Dask scheduler answers at the address of --scheduler.") from None
+        yield DaskWorkers(stack.enter_context(client), threads)
+
+
+def _stacks(
+    batch: Sequence[Parameters], workers: int, runner: Runner
+) -> list[Sequence[Parameters]]:
+    """As few stacks as the workers and their memory allow."""
+    count = workers * -(-len(batch) // (workers * runner.largest_stack))
+    size = -(-len(batch) // count)
+    return [batch[start : start + size] for start in range(0, len(batch), size)]
+
+
+def _run_stack(runner: Runner, stack: Sequence[Parameters], threads: int | None) -> list[Outcome]:
+    import torch
+    from distributed import get_worker
+
+    threads = threads or get_worker().state.nthreads
+    with _TURN, threadpool_limits({"openmp": threads, "blas": 1}):
+        torch.set_num_threads(threads)
+        return runner.run(stack)
