@@ -2,7 +2,8 @@
 
 Both sides train the same network on the same encoded Adult rows, with the same batch size,
 epochs and optimiser. The textbook side has Lightning's logger, checkpoints and bar off, and
-logs no models; fairopt's time includes logging the front's models.
+logs no models; fairopt's time includes logging the front's models. A last row sets fairopt's
+default method against the same textbook loop, with both front areas.
 """
 
 import argparse
@@ -27,6 +28,8 @@ from fairopt.config import StudyConfig
 from fairopt.data.builtin import configure, load_table
 from fairopt.data.dataset import Dataset, prepare
 from fairopt.data.encoding import Projection
+from fairopt.measures.area import Box, contenders
+from fairopt.measures.yardstick import costs
 from fairopt.reporting.connection import Destination, connect
 from fairopt.reporting.runs import Entries, FinishedRun, write_run
 from fairopt.reporting.tracking import Tracker
@@ -116,7 +119,7 @@ def added_trial_seconds(config: StudyConfig, dataset: Dataset, home: Home) -> fl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch-size", type=int, default=512)
-    parser.add_argument("--textbook-trials", type=int, default=16)
+    parser.add_argument("--textbook-trials", type=int, default=24)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
@@ -127,15 +130,32 @@ def main() -> None:
     dataset = prepare(load_table(config), config)
     with tempfile.TemporaryDirectory() as folder:
         home = Home(Path(folder))
-        training, each, _ = textbook(dataset, options.batch_size, options.textbook_trials, home)
+        training, each, counts = textbook(
+            dataset, options.batch_size, options.textbook_trials, home
+        )
         method = Runner(dataset, config, "mlp", "accuracy").method
         batch = [{"lambda_dp": weight} for weight in np.linspace(0, 0.45, config.round_size)]
         method.fit(batch[:1])
         stacked = timed(lambda: method.fit(batch))[0] / len(batch)
         added = added_trial_seconds(config, dataset, home)
+        usual = configure({"data": "adult"})
+        added_by_default = added_trial_seconds(usual, dataset, home)
+    trials = run_study(usual.model_copy(update={"trials": options.textbook_trials}), dataset).trials
+    measure = dataset.yardstick.measure
+    theirs = [costs(measure(counts[part]), "accuracy", ["dp"]) for part in ("val", "test")]
+    ours = [trials.costs(part=part) for part in ("val", "test")]
+    box = Box(
+        dataset.yardstick.chance_level(counts["test"][0], "accuracy"), -ours[1][0, 0], ours[1][0, 1]
+    )
+    areas = [box.area(test[contenders(validation)]) for validation, test in (theirs, ours)]
     print("| seconds | textbook | fairopt | ratio |\n|---|---|---|---|")
     print(f"| training one model | {training:.3f} | {stacked:.4f} | {training / stacked:.1f}× |")
     print(f"| one added trial, same network | {each:.3f} | {added:.4f} | {each / added:.1f}× |")
+    ratio = each / added_by_default
+    print(
+        f"| one added trial, default method | {each:.3f} | {added_by_default:.4f} | {ratio:.1f}× |"
+    )
+    print(f"| front area at {options.textbook_trials} trials | {areas[0]:.3f} | {areas[1]:.3f} | |")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+import tomllib
 
 import pandas as pd
 import pytest
@@ -74,6 +75,16 @@ def test_a_mistake_gets_one_line_that_names_it(cli, tmp_path, words, message):
     ran = cli(*words)
     assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1)
     assert message in ran.err
+
+
+def test_init_writes_a_study_file_that_keeps_odd_names_as_text(cli, tmp_path):
+    people(200).rename(columns={"approved": 'a "b" \\ #c'}).to_csv("people.csv", index=False)
+    assert "Set target and sensitive" in cli("init", "people.csv", "--out", "bare.toml").out
+    assert "--target" in cli("run", "bare.toml").err
+    assert cli("init", "people.csv", "--target", 'a "b" \\ #c', "--sensitive", "group").status == 0
+    settings = tomllib.loads((tmp_path / "people.toml").read_text())
+    assert (settings["target"], settings["sensitive"]) == ('a "b" \\ #c', ["group"])
+    assert cli("init", "people.csv").status == 2
 
 
 @pytest.mark.parametrize("words", [["--help"], ["list"], ["front", "loans"]])

@@ -1,0 +1,54 @@
+"""The commands and the Python in the docs, run as they are printed."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from fairopt.cli.app import app
+from fairopt.config import StudyConfig
+from fairopt.methods.registry import METHODS
+from tests.people import people
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def loans_csv(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = people(16_000, groups=("female", "male")).rename(columns={"group": "sex"})
+    frame.to_csv("loans.csv", index=False)
+    frame.drop(columns=["approved", "sex"]).head(30).to_csv("new.csv", index=False)
+
+
+@pytest.mark.usefixtures("loans_csv")
+def test_from_a_csv_to_a_scored_file(cli):
+    lines = [line for block in blocks("own-data.md", "sh") for line in block.splitlines()]
+    assert len(lines) >= 6
+    for line in lines:
+        program, *words = shlex.split(line, comments=True)
+        ran = cli(*words)
+        assert (program, ran.status) == ("fairopt", 0), (line, ran.err)
+    assert {"prediction", "score", "reason_3"} <= set(pd.read_csv("scored.csv"))
+
+
+@pytest.mark.usefixtures("loans_csv")
+def test_the_python_page():
+    names = {}
+    for block in blocks("python.md", "python"):
+        exec(block, names)
+    assert names["model"].card["confirmed"]
+
+
+def test_every_setting_command_and_method_is_documented():
+    text = "".join(path.read_text() for path in DOCS.glob("*.md"))
+    keys = [key.removeprefix("network.") for key in StudyConfig().flat()]
+    commands = [f"fairopt {c.name or c.callback.__name__}" for c in app.registered_commands]
+    assert [name for name in (*keys, *METHODS) if f"`{name}`" not in text] == []
+    assert [name for name in commands if name not in text] == []
