@@ -43,9 +43,7 @@ def long_study() -> None:
         with tempfile.TemporaryDirectory() as folder:
             cost = command_cost([*FAIROPT, "run", "adult", "--trials", trials], Path(folder))
         each = 1000 * cost.seconds / trials
-        print(
-            f"{trials} trials: {cost.seconds:.1f} s, {each:.0f} ms each, peak {cost.peak_gigabytes:.2f} GB"
-        )
+        print(f"{trials} trials: {each:.0f} ms each, peak {cost.peak_gigabytes:.2f} GB")
 
 
 if __name__ == "__main__":

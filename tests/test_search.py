@@ -10,6 +10,7 @@ from fairopt.data.dataset import prepare
 from fairopt.search.loop import run_study
 from fairopt.search.observer import Observer
 from fairopt.store.home import Home
+from fairopt.store.serving import models_of
 from tests.people import people, study_of, validation_view, with_split
 
 
@@ -89,3 +90,33 @@ def test_a_collapsed_model_is_degenerate_and_off_the_front():
     assert collapsed.records([best])[0]["val_dp"] == 0
     assert np.flatnonzero(collapsed.degenerate).tolist() == [best]
     assert best not in collapsed.front()
+
+
+@pytest.mark.parametrize("sampler", ["guided", "grid", "tpe"])
+def test_first_trials_may_lie_outside_the_range(tmp_path, sampler):
+    settings = {"sampler": sampler, "first_trials": [{"lambda_dp": 500}], "trials": 4}
+    for _ in range(2):
+        assert study_of(people(), Home(tmp_path), **settings).trials.parameters[1] == {
+            "lambda_dp": 500
+        }
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"methods": "lfr", "first_trials": [{"prototypes": 7}]}, "Choose from 16, 8"),
+        ({"methods": "lfr", "ranges": {"prototypes": [2, 4]}}, "takes no range"),
+        ({"ranges": {"lambda_pd": [0, 1]}}, "Did you mean 'lambda_dp'"),
+        ({"methods": "covariance-svm", "penalise": True}, "needs a neural method"),
+        ({"decision_rate": 0.01}, "would count as degenerate"),
+    ],
+)
+def test_settings_that_cannot_work_leave_no_study(tmp_path, settings, message):
+    with pytest.raises(InputError, match=message):
+        study_of(people(), Home(tmp_path), **settings)
+    assert Home(tmp_path).names() == []
+
+
+def test_a_cross_fitted_model_meets_its_decision_rate():
+    (model,) = models_of(study_of(people(1000, seed=2), decision_rate=0.2, trials=1), [0])
+    assert (model.predict(people(20_000, seed=3)) == "yes").mean() == pytest.approx(0.2, abs=0.035)

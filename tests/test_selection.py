@@ -173,3 +173,25 @@ def test_reasons_name_what_pushed_towards_the_unfavourable_decision(cli, favoura
     scored = pd.read_csv("o.csv")
     assert scored.reason_1.tolist() == ["income", "debt"]
     assert pd.isna(scored.reason_4[1])
+
+
+def test_a_group_skipped_in_one_rate_is_named_though_another_covers_it():
+    search = fitted(
+        people(8000, groups="abc", shares=[0.48, 0.48, 0.04], gap=1.5, offset=-0.5),
+        gaps="eodds",
+        n_trials=8,
+    )
+    card = search.select(max_gap={"eodds": 0.5}, skip_small_groups=True).card
+    assert card["groups_not_covered"] == ["c"]
+
+
+def test_a_reference_in_another_column_confirms_nothing_for_the_steering_groups():
+    frame = FRAME.assign(job=FRAME.job.mask(FRAME.index < 12, "rare"))
+    search = fitted(frame, protected="job", n_trials=4)
+    model = search.select(max_gap={"dp": 0.3}, reference="job=chef", skip_small_groups=True)
+    assert model.card["groups_not_covered"] == ["a", "b", "rare"]
+
+
+def test_a_disadvantaged_reference_gets_a_warning(search):
+    warnings = search.select(min_ratio=0.8, reference="b").card["warnings"]
+    assert any("does not limit how much less" in warning for warning in warnings)

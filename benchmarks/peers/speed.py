@@ -30,9 +30,10 @@ def main() -> None:
             reached = (
                 f"{enough[0]:.2f} s ({enough[0] / theirs.seconds:.2f})" if enough else "not reached"
             )
+            result = f"{area:.3f} in {theirs.seconds:.2f} s"
             default = f"{areas[-1]:.3f} in {ours[-1].seconds:.2f} s"
             print(
-                f"| {name} | {gap} | {default} | {peer} | {area:.3f} in {theirs.seconds:.2f} s | {reached} |",
+                f"| {name} | {gap} | {default} | {peer} | {result} | {reached} |",
                 flush=True,
             )
 

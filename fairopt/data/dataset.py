@@ -94,6 +94,7 @@ def prepare(table: Table, config: StudyConfig) -> Dataset:
         entities = read_entities(table.frame[table.find(config.entity)])
     masks = _divide(table, config, strata(layout, slots, labels), entities, notices)
     _check_both_labels(labels, masks, words)
+    _check_decision_rate(config.decision_rate, labels, weights)
     features = read_features(
         table,
         config,
@@ -191,6 +192,17 @@ def _check_both_labels(labels: np.ndarray, masks: list[np.ndarray], words: Label
             )
 
 
+def _check_decision_rate(rate: float | None, labels: np.ndarray, weights: np.ndarray) -> None:
+    positive = np.average(labels, weights=weights)
+    least = 0.1 * min(positive, 1 - positive)
+    if rate is not None and min(rate, 1 - rate) < least:
+        raise InputError(
+            f"At --decision-rate {rate:g} every model would count as degenerate, since its rarer "
+            f"decision would be under a tenth as common as the rarer label. Use {least:.3f} to "
+            f"{1 - least:.3f}."
+        )
+
+
 def _yardstick(
     config: StudyConfig, layout: Layout, words: Labels, validation: Rows, notices: list[str]
 ) -> Yardstick:
@@ -205,13 +217,14 @@ def _yardstick(
     for rate in RATE_LABELS:
         sizes = denominators(counts, rate)
         for fewest in (MIN_GROUP_ROWS, _MIN_GROUP_ROWS_AT_A_PINCH):
-            too_small[rate] = steering[sizes[steering] < fewest].tolist()
+            too_small[rate] = np.flatnonzero(sizes < fewest).tolist()
             if yardstick.compared(rate):
                 break
-        if rate not in searched or not too_small[rate]:
+        named = np.intersect1d(steering, too_small[rate])
+        if rate not in searched or not len(named):
             continue
         which = "" if rate == "dp" else f" with the label {words[rate == 'tpr']!r}"
-        small = ", ".join(f"{layout.names[s][1]!r} ({sizes[s]:.0f})" for s in too_small[rate])
+        small = ", ".join(f"{layout.names[s][1]!r} ({sizes[s]:.0f})" for s in named)
         problem = f"Too few validation rows{which} to measure {searched[rate]} for {small}"
         if not yardstick.compared(rate):
             raise InputError(

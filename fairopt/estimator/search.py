@@ -19,6 +19,7 @@ from fairopt.estimator.arguments import as_column, join
 from fairopt.model.served import FairModel
 from fairopt.search.loop import run_study
 from fairopt.search.observer import Observer
+from fairopt.store.consequences import find_reference
 from fairopt.store.home import Home
 from fairopt.store.selection import Request
 from fairopt.store.serving import chosen_model
@@ -148,6 +149,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         table, settings = join(features, y, sensitive_features, roles, self._settings())
         config = build_config(settings)
         dataset = prepare(table, config)
+        find_reference(dataset.yardstick.layout, self.reference)  # A mistake shows before the work.
         home = None if self.home is None else Home(self.home)
         machines = Machines.build({name: getattr(self, name) for name in Machines.model_fields})
         self.study_ = run_study(config, dataset, home, self._observers(home), machines)
@@ -170,6 +172,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         self._own: FairModel | NoModelFound
         try:
             self._own = chosen_model(self.study_, request)
+            if request.limits or request.max_accuracy_loss is not None:
+                self.study_.note_selection(self._own.card)
         except NoModelFound as outcome:
             self._own = outcome
         return self

@@ -74,6 +74,17 @@ class Budget:
         by_claim = [pair_headroom(c, self.limits[c.gap], evidence) for c in self.claims()]
         return np.nan_to_num(np.concatenate(by_claim, axis=-1), nan=1e9).min(axis=-1, initial=1e9)
 
+    def not_covered(self) -> list[str]:
+        """The groups that some claim leaves out, of those that steer or have the reference."""
+        layout = self.yardstick.layout
+        attributes = {
+            *layout.steering,
+            *([] if self.reference is None else [layout.attribute_of(self.reference)]),
+        }
+        slots = np.concatenate([layout.known(attribute) for attribute in sorted(attributes)])
+        left_out = {slot for claim in self.claims() for slot in np.setdiff1d(slots, claim.pairs)}
+        return [layout.names[slot][1] for slot in sorted(left_out)]
+
     def _pairs(self, gap: str, rate: str) -> np.ndarray:
         layout, reference = self.yardstick.layout, self.reference
         attributes = layout.steering

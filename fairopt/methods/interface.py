@@ -68,6 +68,8 @@ class Task:
 class Method(ABC):
     """Work that all trials share belongs in `__init__` or in cached properties."""
 
+    can_be_penalised = False
+
     def __init__(self, task: Task) -> None:
         self.task = task
 

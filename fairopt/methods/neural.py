@@ -21,6 +21,7 @@ from fairopt.store.trials import Parameters
 class NeuralMethod(Method):
     """A subclass names its own parameters and builds its stack. These are its defaults."""
 
+    can_be_penalised = True
     encoding = "standard"
     epochs = 6
     learning_rate = 0.02

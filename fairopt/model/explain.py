@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 Score = Callable[[np.ndarray], np.ndarray]  # (rows, columns) codes to (models, rows) scores.
-_MOST_PLAYERS = 48
+_MOST_PLAYERS, _COALITIONS_PER_PLAYER = 32, 11
 _CHUNK_CELLS = 1 << 20
 
 
@@ -21,38 +21,49 @@ def shap_values(
     """(models, rows, columns) values and (models,) base values, which add up to the scores."""
     base = score(background).mean(axis=1)
     values = np.zeros((len(base), *codes.shape))
-    for reference, (present, players, solution) in _games(background):
-        step = max(_CHUNK_CELLS // present.size, 1)
-        for start in range(0, len(codes), step):
-            rows = codes[start : start + step]
-            mixed = np.where(present, rows[:, None, :], reference).reshape(-1, codes.shape[1])
-            scores = score(mixed).reshape(len(base), len(rows), len(present))
-            values[:, start : start + step, players] += scores @ solution
+    random = np.random.default_rng(0)
+    for reference in background:
+        # Each background row deals the columns out anew, so that sampling errors average out.
+        for rows, players in _games(codes, reference, random.permutation(codes.shape[1])):
+            values[:, rows[:, None], players] += _play(score, codes[rows], reference, players)
     return values / len(background), base
 
 
 def evaluations_per_row(background: np.ndarray) -> int:
-    return sum(len(present) for _, (present, _, _) in _games(background))
+    """At most."""
+    return background.size * _COALITIONS_PER_PLAYER
 
 
 def _games(
-    background: np.ndarray,
-) -> Iterator[tuple[np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]]:
-    """For each background row: coalitions, the columns that they vary, and the linear map.
+    codes: np.ndarray, reference: np.ndarray, order: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Chunks of rows, each with its (rows, players) columns that differ from the reference.
 
-    Every background row deals the columns to the players anew, so sampling errors average out.
-    A wide table's columns join in blocks, one after another, which keeps the sum exact.
+    A column that equals the reference changes no score, so it gets zero and no share of the work.
     """
-    random = np.random.default_rng(0)
-    width = background.shape[1]
-    for reference in background:
-        joined = np.zeros(width, bool)
-        for players in np.array_split(random.permutation(width), -(-width // _MOST_PLAYERS)):
-            coalitions, solution = _kernel_design(len(players))
-            present = np.tile(joined, (len(coalitions), 1))
-            present[:, players] = coalitions
-            yield reference, (present, players, solution)
-            joined[players] = True
+    differs = ((codes != reference) & ~(np.isnan(codes) & np.isnan(reference)))[:, order]
+    counts = differs.sum(axis=1)
+    for count in np.unique(counts[counts > 0]):
+        rows = np.flatnonzero(counts == count)
+        cells = len(rows) * count * _COALITIONS_PER_PLAYER * codes.shape[1]
+        for chunk in np.array_split(rows, min(len(rows), -(-cells // _CHUNK_CELLS))):
+            yield chunk, order[differs[chunk].nonzero()[1].reshape(len(chunk), count)]
+
+
+def _play(score: Score, rows: np.ndarray, reference: np.ndarray, players: np.ndarray) -> np.ndarray:
+    """(models, rows, players) values. Many players join in blocks, which keeps the sum exact."""
+    each = np.arange(len(rows))[:, None]
+    joined, values = np.tile(reference, (len(rows), 1)), []
+    for block in np.array_split(players, -(-players.shape[1] // _MOST_PLAYERS), axis=1):
+        coalitions, solution = _kernel_design(block.shape[1])
+        mixed = np.repeat(joined[:, None], len(coalitions), axis=1)
+        mixed[each, :, block] = np.where(
+            coalitions.T, rows[each, block][..., None], reference[block][..., None]
+        )
+        scores = score(mixed.reshape(-1, rows.shape[1]))
+        values.append(scores.reshape(-1, len(rows), len(coalitions)) @ solution)
+        joined[each, block] = rows[each, block]
+    return np.concatenate(values, axis=-1)
 
 
 @cache
@@ -60,7 +71,7 @@ def _kernel_design(players: int) -> tuple[np.ndarray, np.ndarray]:
     """The (coalitions, players) that Kernel SHAP asks about, and the map from their scores."""
     import shap
 
-    budget = 6 * players
+    budget = _COALITIONS_PER_PLAYER * players
     asked: dict[bytes, int] = {}
 
     def reveal(coalitions: np.ndarray) -> np.ndarray:

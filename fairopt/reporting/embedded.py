@@ -5,6 +5,7 @@ from contextlib import closing
 
 import sqlalchemy
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from fairopt.files import replacing
 from fairopt.store.home import Home
@@ -20,6 +21,8 @@ _LOCATIONS = {
 
 def make_ready(home: Home, artifacts: str) -> None:
     path = home.path / "mlflow.db"
+    # MLflow remembers each run's folder by its id, which a copy of the home shares.
+    _artifact_repos_cache.clear()
     with home.lock(".mlflow", wait=True):
         if not path.exists():
             _create(home, artifacts)

@@ -12,7 +12,7 @@ from fairopt.store.serving import models_of
 from fairopt.store.study import Study
 
 _MOST_ROWS, _FEWEST_ROWS = 400, 16
-_CELL_BUDGET = 8_000_000
+_CELL_BUDGET = 6_000_000
 
 
 def explain_trials(study: Study, dataset: Dataset, numbers: Iterable[int]) -> None:

@@ -37,7 +37,7 @@ def run_study(
             # Built first, so that settings which a method refuses leave no study behind.
             objective = config.objective or "accuracy"
             runners = [Runner(dataset, config, m, objective, machines.device) for m in methods]
-            _check_ranges(config, runners)
+            _check_settings(config, runners)
             study = open_study(config, dataset, home)
             for observer in observers:
                 observer.started(
@@ -104,8 +104,11 @@ def _why_balance(yardstick: Yardstick, counts: np.ndarray, config: StudyConfig) 
     )
 
 
-def _check_ranges(config: StudyConfig, runners: list[Runner]) -> None:
-    for name in [*config.ranges, *(name for trial in config.first_trials for name in trial)]:
-        names = [axis.name for runner in runners for axis in runner.method.space()]
-        if name not in names:
-            raise unknown("parameter", name, names)
+def _check_settings(config: StudyConfig, runners: list[Runner]) -> None:
+    if config.penalise and not any(runner.method.can_be_penalised for runner in runners):
+        raise InputError("--penalise needs a neural method, such as --method lfr.")
+    stated = [*config.ranges, *(name for trial in config.first_trials for name in trial)]
+    known = [name for r in runners for name in Cube(r.method).unpenalised] if stated else []
+    for name in stated:
+        if name not in known:
+            raise unknown("parameter", name, known)

@@ -103,11 +103,12 @@ class Runner:
         if not np.isfinite(scores["val"]).all() or not np.isfinite(scores["train"]).all():
             shape = (len(PARTS), self.dataset.yardstick.layout.size, 2, 2)
             return Outcome(np.full(shape, np.nan), np.full(len(PARTS), np.nan), {}, {})
-        validation = self._rows["val"]
         if self.config.decision_rate is not None:
-            threshold = _threshold(scores["val"], validation.weights, self.config.decision_rate)
-            scorer = scorer.with_threshold(threshold)
-            scores = {part: values - threshold for part, values in scores.items()}
+            cuts = dict.fromkeys(PARTS, self._threshold(scores, "val"))
+            if self._folds:  # The refitted model's scores are on another scale than the folds'.
+                cuts["train"] = cuts["test"] = self._threshold(scores, "train")
+            scorer = scorer.with_threshold(cuts["test"])
+            scores = {part: values - cuts[part] for part, values in scores.items()}
         counts = np.stack([self._tallies[part](scores[part] > 0) for part in PARTS])
         rankings = {part: _Ranking(scores[part], self._rows[part]) for part in ("val", "test")}
         weights, about = scorer.pack()
@@ -118,6 +119,9 @@ class Runner:
         )
         auc = np.array([np.nan, rankings["val"].auc(), rankings["test"].auc()])
         return Outcome(counts, auc, details, about, scorer.base.packed if scorer.base else None)
+
+    def _threshold(self, scores: Arrays, part: str) -> float:
+        return _cut_for(scores[part], self._rows[part].weights, self.config.decision_rate or 0)
 
     def _score_summary(self, validation: "_Ranking", test: "_Ranking") -> Arrays:
         """Enough about the scores to calibrate them, and to report on them group by group."""
@@ -157,7 +161,7 @@ class _Ranking:
         return bins
 
 
-def _threshold(scores: np.ndarray, weights: np.ndarray, rate: float) -> float:
+def _cut_for(scores: np.ndarray, weights: np.ndarray, rate: float) -> float:
     """The cut, midway between two scores, that puts the nearest share to `rate` above it."""
     distinct, ranks = np.unique(scores, return_inverse=True)
     if len(distinct) == 1:

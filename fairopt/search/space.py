@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
+from fairopt.errors import InputError, listing
 from fairopt.methods.interface import Axis, Choice, Method, Space
 from fairopt.store.trials import Parameters
 
@@ -22,7 +23,13 @@ class Cube:
         is_guided = config.sampler == "guided" and not config.ranges
         given = [*config.first_trials, *(method.first_trials() if is_guided else [])]
         own = [trial for trial in given if trial.keys() <= self.unpenalised.keys()]
-        self.opening = [self.unpenalised | trial for trial in [{}, *own]]
+        self.opening = [
+            {
+                axis.name: _allowed(axis, trial.get(axis.name, axis.unpenalised))
+                for axis in self.space
+            }
+            for trial in [{}, *own]
+        ]
 
     def points(self, batch: Sequence[Parameters]) -> np.ndarray:
         return np.array([[_position(axis, p[axis.name]) for axis in self.space] for p in batch])
@@ -69,16 +76,31 @@ class Cube:
             if isinstance(axis, Choice):
                 distributions[axis.name] = CategoricalDistribution(axis.options)
             else:
-                ends = [*(axis.limits if whole_range else axis.likely), axis.unpenalised]
+                ends = [
+                    *(axis.limits if whole_range else axis.likely),
+                    *(one[axis.name] for one in self.opening),
+                ]
                 distributions[axis.name] = FloatDistribution(min(ends), max(ends))
         return distributions
 
 
 def _within(axis: Axis | Choice, ranges: Mapping[str, tuple[float, float]]) -> Axis | Choice:
-    if isinstance(axis, Choice) or axis.name not in ranges:
+    if axis.name not in ranges:
         return axis
+    if isinstance(axis, Choice):
+        raise InputError(
+            f"{axis.name!r} is chosen from {listing(axis.options)}, so it takes no range."
+        )
     low, high = ranges[axis.name]
     return replace(axis, limits=(low, high), likely=(low, high), bend=high - low)
+
+
+def _allowed(axis: Axis | Choice, value: object) -> object:
+    if isinstance(axis, Axis):
+        return value
+    if value not in axis.options:
+        raise InputError(f"{axis.name!r} can't be {value!r}. Choose from {listing(axis.options)}.")
+    return axis.options[list(axis.options).index(value)]
 
 
 def _limits(axis: Axis | Choice) -> list[float]:

@@ -34,8 +34,9 @@ def unconfirmable(
     else:
         lines.append("No budget can be confirmed: a group has too few test rows for its rate.")
     lines.append(_more_rows(study, candidates.growth_needed(budget, confidence, first)))
+    too_small = study.yardstick.too_small
     small = {
-        slot for claim in budget.claims() for slot in study.yardstick.too_small.get(claim.rate, [])
+        int(s) for c in budget.claims() for s in np.intersect1d(c.pairs, too_small.get(c.rate, []))
     }
     if small and not budget.skips_small_groups:
         names = listing(study.yardstick.layout.names[slot][1] for slot in sorted(small))
@@ -51,7 +52,12 @@ def _nearest(study: Study, budget: Budget, record: Record) -> str:
     figures = [
         f"{name} {with_interval(record, name)}" for name in (study.trials.objective, *budget.limits)
     ]
-    return f"The nearest is trial {record['trial']}, with test {', '.join(figures)}."
+    line = f"The nearest is trial {record['trial']}, with test {', '.join(figures)}."
+    if budget.reference is None:
+        return line
+    estimates = budget.bounds(study.evidence([record["trial"]]), 0)
+    against = ", ".join(f"{gap} {values[0]:.3f}" for gap, values in estimates.items())
+    return f"{line} Against the reference alone: {against}."
 
 
 def _flags(limits: Mapping[str, float]) -> str:

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 
 import numpy as np
 
-from fairopt.errors import InputError, NoModelFound, unknown
+from fairopt.errors import InputError, NoModelFound, listing, unknown
 from fairopt.measures import pareto
 from fairopt.measures.budget import RATIO, Budget
 from fairopt.measures.confirmation import Candidates
@@ -40,9 +41,9 @@ class Request:
             if gap not in GAPS:
                 raise unknown("gap", gap, [name for name in GAPS if name != RATIO])
         for name, share in {**self.limits, "the loss": self.max_accuracy_loss or 0}.items():
-            if not 0 <= share <= 1:
+            if not isinstance(share, Real) or not 0 <= share <= 1:
                 raise InputError(
-                    f"The limit on {name} is a share from 0 to 1, such as 0.05; got {share:g}."
+                    f"The limit on {name} is a share from 0 to 1, such as 0.05; got {share!r}."
                 )
         if self.confidence != 0 and not 0.5 <= self.confidence < 1:
             raise InputError(
@@ -77,6 +78,12 @@ def select(study: Study, request: Request) -> Record:
         raise InputError(f"Trial {number} is degenerate: it hardly ever gives one of the answers.")
     outcome |= {"reference": request.reference, "warnings": warnings_about(study, number)}
     outcome["against_reference"] = against_reference(study, number, reference)
+    ahead = [g["group"] for g in outcome["against_reference"] if (g["impact_ratio_low"] or 0) > 1]
+    if ahead and RATIO in request.limits:
+        outcome["warnings"].append(
+            f"The reference gets the favourable decision less often than {listing(ahead)}, and "
+            "a least ratio against it does not limit how much less."
+        )
     return study.records([number])[0] | outcome
 
 
@@ -107,16 +114,12 @@ def _within_budget(study: Study, request: Request, reference: int | None) -> tup
         if not meets.any():
             raise unmet(study, budget, int(numbers[budget.headroom(validation).argmax()]))
         position, bounds = int(np.where(meets, performance, -np.inf).argmax()), {}
-    everyone, names = replace(budget, skips_small_groups=False), study.yardstick.layout.names
-    covered, all_slots = (
-        {int(s) for c in b.claims() for s in c.pairs.flat} for b in (budget, everyone)
-    )
     return int(numbers[position]), {
         "confirmed": bool(confidence),
         "bounds": bounds,
         "confidence": confidence,
         "limits": request.limits,
-        "groups_not_covered": [names[slot][1] for slot in sorted(all_slots - covered)],
+        "groups_not_covered": budget.not_covered(),
     }
 
 
@@ -135,7 +138,9 @@ def _planning(study: Study, numbers: np.ndarray) -> Evidence:
 def _within_loss(study: Study, loss: float) -> int:
     """The fairest model within `loss` of the incumbent, or else of the unpenalised model."""
     trials, name = study.trials, f"val_{study.trials.objective}"
-    baseline = study.incumbent or trials.records([trials.unpenalised])[0]
+    # An incumbent's decisions have no AUC.
+    has_incumbent = study.incumbent and study.incumbent[name] is not None
+    baseline = (has_incumbent and study.incumbent) or trials.records([trials.unpenalised])[0]
     if baseline[name] is None:
         raise InputError(
             f"There is no {trials.objective} to compare with. Choose by a gap instead."
