@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
@@ -95,7 +96,7 @@ def _within(axis: Axis | Choice, ranges: Mapping[str, tuple[float, float]]) -> A
     return replace(axis, limits=(low, high), likely=(low, high), bend=high - low)
 
 
-def _allowed(axis: Axis | Choice, value: object) -> object:
+def _allowed(axis: Axis | Choice, value: Any) -> Any:
     if isinstance(axis, Axis):
         return value
     if value not in axis.options:
