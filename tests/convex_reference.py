@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 
 from fairopt.data.encoding import Projection
+from fairopt.methods.convex import LEAST_RIDGE
 
 
 class Reference:
@@ -17,7 +18,8 @@ class Reference:
         self.weights = cp.Variable(inputs.shape[1])
         margins = cp.multiply(2.0 * train.labels - 1, inputs @ self.weights)
         by_row = cp.pos(1 - margins) if is_svm else cp.logistic(-margins)
-        self.loss = shares @ by_row + cp.sum_squares(self.weights[:-1]) / (2 * len(train))
+        ridge = max(1 / len(train), LEAST_RIDGE)
+        self.loss = shares @ by_row + ridge * cp.sum_squares(self.weights[:-1]) / 2
         self.covariance = cp.norm_inf((shares[:, None] * centred).T @ inputs @ self.weights)
 
     def at(self, weights):

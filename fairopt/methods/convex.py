@@ -18,6 +18,8 @@ from fairopt.methods.interface import Task
 from fairopt.model.layers import Layer
 from fairopt.model.scorer import Scorer
 
+# With less, huge margins for a few rare values meet a covariance bound and change few decisions.
+LEAST_RIDGE = 3e-4
 _ITERATIONS, _RESTARTS, _TOLERANCE = 12, 60, 1e-8
 
 
@@ -63,13 +65,13 @@ class Design:
 
 
 class Problem:
-    """The weighted mean loss, plus the ridge that scikit-learn's C = 1 gives."""
+    """The weighted mean loss, plus the ridge that scikit-learn's C = 1 gives, or the least."""
 
     def __init__(self, task: Task, design: Design, loss: MarginLoss, weights: np.ndarray) -> None:
         self.design, self._loss = design, loss
         self._signs = 2.0 * task.train.labels - 1
         self.shares = weights * task.class_weights[task.train.labels] / weights.sum()
-        self.ridge = np.append(np.full(design.width - 1, 1 / len(weights)), 1e-12)
+        self.ridge = np.append(np.full(design.width - 1, max(1 / len(weights), LEAST_RIDGE)), 1e-12)
 
     @cached_property
     def unconstrained(self) -> np.ndarray:
