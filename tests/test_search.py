@@ -120,3 +120,10 @@ def test_settings_that_cannot_work_leave_no_study(tmp_path, settings, message):
 def test_a_cross_fitted_model_meets_its_decision_rate():
     (model,) = models_of(study_of(people(1000, seed=2), decision_rate=0.2, trials=1), [0])
     assert (model.predict(people(20_000, seed=3)) == "yes").mean() == pytest.approx(0.2, abs=0.035)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_front_reaches_zero_where_the_validation_gap_is_mostly_noise(seed):
+    config = configure({"data": "adult", "gaps": ["eo"], "seed": seed})
+    trials = run_study(config, prepare(load_table(config), config)).trials
+    assert trials.measures["val"]["eo"][trials.front()].min() < 0.01

@@ -22,12 +22,24 @@ def smooth(points: np.ndarray, values: np.ndarray, at: np.ndarray, neighbours: i
 def zero_crossings(points: np.ndarray, values: np.ndarray, margin: float = 0.0) -> np.ndarray:
     """Where the values pass zero between each point and its nearest one of the other sign.
 
-    Each place is interpolated, but kept `margin` of the way from both ends.
+    Each place is interpolated, but kept `margin` of the way from both ends. Where all have one
+    sign, the places lie on the way to where a plane through them is zero.
     """
     above, below = np.flatnonzero(values > 0), np.flatnonzero(values < 0)
     if not len(above) or not len(below):
-        return points[:0]
+        return _towards_zero(points, values)
     first = np.concatenate([above, above[KDTree(points[above]).query(points[below])[1]]])
     second = np.concatenate([below[KDTree(points[below]).query(points[above])[1]], below])
     along = (values[first] / (values[first] - values[second])).clip(margin, 1 - margin)
     return points[first] + along[:, None] * (points[second] - points[first])
+
+
+def _towards_zero(points: np.ndarray, values: np.ndarray) -> np.ndarray:
+    if len(points) <= points.shape[1] or not np.isfinite(values).all():
+        return points[:0]
+    slope = np.linalg.lstsq(points - points.mean(axis=0), values - values.mean())[0]
+    if not slope.any():
+        return points[:0]
+    nearest = np.abs(values).argmin()
+    steps = np.linspace(0.3, 1.5, 5)[:, None] * values[nearest] * slope / (slope @ slope)
+    return points[nearest] - steps

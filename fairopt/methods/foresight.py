@@ -6,14 +6,16 @@ or which multipliers meet a target gap.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
 
 from fairopt.data.rows import Rows
+from fairopt.measures.evidence import Evidence
 from fairopt.measures.yardstick import unfairness
-from fairopt.methods.feed import Lesson
 from fairopt.methods.interface import Task
+from fairopt.methods.teacher import Teacher
 from fairopt.methods.terms import MOST_SHARES, Term
 from fairopt.store.trials import Parameters
 
@@ -22,7 +24,8 @@ _SOFTNESS = 0.05  # Rounds the decisions, so that the dual problem is smooth.
 
 
 class Foresight:
-    def __init__(self, task: Task, rows: Rows, lesson: Lesson) -> None:
+    def __init__(self, task: Task, rows: Rows, teacher: Teacher) -> None:
+        self._teacher, lesson = teacher, teacher.lesson
         sample = slice(None, None, -(-len(rows) // _MOST_ROWS))
         self._task, self._rows, self._membership = task, rows[sample], lesson.membership[sample]
         no, yes = task.class_weights
@@ -35,13 +38,26 @@ class Foresight:
         return float(np.nan_to_num(unfairness(gap, yardstick.measure(counts)[gap]), nan=1.0))
 
     def closing_weight(self, term: Term) -> float:
-        """The λ that closes the gap between two groups."""
-        effect, axis = self._effects(term) @ [1, -1] / np.log(2), term.axis()
-        start = self._decisions(self._gain) @ (self._shares * effect)
-        candidates = np.copysign(np.geomspace(axis.bend / 8, axis.limits[1] / 4, 32), start)
-        left = self._decisions(self._gain - candidates[:, None] * effect) @ (self._shares * effect)
-        closing = candidates[left * start <= 0.03 * start**2]
-        return float(closing[0] if len(closing) else candidates[-1])
+        """The λ that takes the gap between two groups a standard error past zero.
+
+        It is the gap on the validation rows, since their front is the one that has to reach zero.
+        """
+        evidence = Evidence.from_counts(self._task.yardstick, self._checked_counts)
+        pair = evidence.rates[term.rate][term.slots]
+        gap, error = np.nan_to_num([pair.values @ [1, -1], np.sqrt(pair.variance().sum())])
+        effect, axis = self._effects(term) @ [1, -1], term.axis()
+        candidates = np.copysign(np.geomspace(axis.bend / 8, axis.limits[1] / 4, 48), gap)
+        after = self._decisions(self._gain - candidates[:, None] * effect / np.log(2))
+        moved = np.abs(
+            (after.astype(float) - self._decisions(self._gain)) @ (self._shares * effect)
+        )
+        # Where the gap can't be closed, the λ that does nearly all that can be done.
+        return float(candidates[np.argmax(moved >= min(abs(gap) + error, 0.9 * moved.max()))])
+
+    @cached_property
+    def _checked_counts(self) -> np.ndarray:
+        rows, log_odds = self._teacher.checked, self._teacher.checked_log_odds
+        return rows.tally(self._task.yardstick.layout)(self._decisions(log_odds))
 
     def multipliers(self, terms: Sequence[Term], batch: Sequence[Parameters]) -> list[np.ndarray]:
         """For each term with a target: the (members, groups, groups) that solve the dual."""

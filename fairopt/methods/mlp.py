@@ -81,7 +81,7 @@ class PenalisedMLP(NeuralMethod):
 
     @cached_property
     def foresight(self) -> Foresight:
-        return Foresight(self.task, self.feed.rows, self.teacher.lesson)
+        return Foresight(self.task, self.feed.rows, self.teacher)
 
     def own_space(self) -> Space:
         return [Choice("hidden", list(self.shapes))]
@@ -94,8 +94,8 @@ class PenalisedMLP(NeuralMethod):
             widest = float(np.clip(1.1 * self.foresight.unpenalised_gap(term), 0.02, 1))
             return replace(axis, likely=(0, widest), bend=widest)
         closing = self.foresight.closing_weight(term)
-        reach = 1.5 * max(abs(closing), axis.bend)
-        back = reach if len(self.terms) > 1 else max(reach - 2 * abs(closing), 0.1 * reach)
+        reach = 1.3 * abs(closing)
+        back = reach if len(self.terms) > 1 else 0.15 * reach
         likely = (-back, reach) if closing > 0 else (-reach, back)
         return replace(axis, likely=likely, bend=reach / 2)
 

@@ -15,7 +15,7 @@ from scipy.special import expit
 from torch import Tensor
 
 from fairopt.data.encoding import Projection
-from fairopt.data.rows import strata
+from fairopt.data.rows import Rows, strata
 from fairopt.data.splits import deal
 from fairopt.methods.convex import LOGISTIC, Design, Problem
 from fairopt.methods.feed import Batch, Feed, Lesson, schedule_for
@@ -28,6 +28,7 @@ from fairopt.model.base import Base, hints_of
 from fairopt.model.layers import Layer
 
 MOST_TAUGHT_ROWS = 120_000
+_MOST_CHECKED_ROWS = 20_000
 _LINEAR_BELOW_ROWS = 10_000
 _HIDDEN, _EPOCHS = 48, 4
 _PULL_TO_EVEN = 2.0  # In rows' worth of log-likelihood: few validation rows give an even blend.
@@ -60,8 +61,12 @@ class TeacherStack(Stack):
 
 @dataclass(frozen=True)
 class Teacher:
+    """`checked` are rows that the base's parts were not fitted on, with its log-odds for them."""
+
     base: Base
     lesson: Lesson
+    checked: Rows
+    checked_log_odds: np.ndarray
 
 
 def fit_teacher(task: Task, projection: Projection, feed: Feed) -> Teacher:
@@ -72,13 +77,14 @@ def fit_teacher(task: Task, projection: Projection, feed: Feed) -> Teacher:
         stratum = strata(task.yardstick.layout, pool.slots, pool.labels)
         held = deal(stratum, pool.entities, [0.7, 0.3], task.config.seed) == 1
         inner = replace(plain, train=pool[~held], validation=pool[held])
-        trial, trees, _ = _fit_parts(inner, projection, Feed(inner, projection))
+        judged, trees, _ = _fit_parts(inner, projection, Feed(inner, projection))
         base, _, stack = _fit_parts(plain, projection, feed, max(trees, 20))
-        weights = _blend(trial, inner)
+        checked = pool[held]
     else:
         base, _, stack = _fit_parts(plain, projection, feed)
-        weights = _blend(base, plain)
-    no, yes = task.class_weights
+        judged, checked = base, task.validation.at_most(_MOST_CHECKED_ROWS)
+    parts = judged.parts(checked.codes, task.encoder.basis(checked.codes, np.float32))
+    weights, (no, yes) = _blend(parts, checked), task.class_weights
     base = replace(base, weights=weights, shift=float(np.log(yes / no)))
     log_odds = base(feed.rows.codes, task.encoder.basis(feed.rows.codes, np.float32))
     chance = expit(log_odds - base.shift)
@@ -89,7 +95,8 @@ def fit_teacher(task: Task, projection: Projection, feed: Feed) -> Teacher:
             [stack.log_chances(feed[rows]).exp().cpu() for rows in pieces]
         ).numpy()
     membership = given_label * np.tile(np.column_stack([1 - chance, chance]), feed.slots)
-    return Teacher(base, Lesson(hints_of(log_odds), chance, membership))
+    lesson = Lesson(hints_of(log_odds), chance, membership)
+    return Teacher(base, lesson, checked, parts @ weights + base.shift)
 
 
 def _fit_parts(
@@ -113,11 +120,8 @@ def _fit_parts(
     return Base(text, networks, [1.0] * (1 + len(networks))), trees, stack
 
 
-def _blend(base: Base, task: Task) -> list[float]:
-    """The weights, none negative, with the least log-loss on the validation rows."""
-    assert task.validation is not None
-    rows = task.validation.at_most(20_000)
-    parts = base.parts(rows.codes, task.encoder.basis(rows.codes, np.float32))
+def _blend(parts: np.ndarray, rows: Rows) -> list[float]:
+    """The weights of (rows, parts) log-odds, none negative, with the least log-loss."""
     even = np.full(parts.shape[1], 1 / parts.shape[1])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
