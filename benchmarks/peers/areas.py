@@ -29,15 +29,22 @@ def split_count(contestant: str, name: str) -> int:
     return 3 if name.startswith("acs") or contestant == "ExponentiatedGradient" else 10
 
 
-def entry_of(contestant: str, name: str, gap: str, seed: int) -> Entry:
+def _path(contestant: str, name: str, gap: str, seed: int) -> Path:
     folder = f"fairopt-{_STATE}" if contestant == "fairopt" else contestant
-    path = CACHE / folder / f"{name}-{gap}-{seed}.safetensors"
-    if not path.exists():
-        entry = CONTESTANTS[contestant](split_of(name, gap, seed))
-        write_arrays(
-            path, {"validation": entry.validation, "test": entry.test}, {"seconds": entry.seconds}
-        )
-        print(f"{contestant}, {name}, {gap}, split {seed}: {entry.seconds:.1f} s", file=sys.stderr)
+    return CACHE / folder / f"{name}-{gap}-{seed}.safetensors"
+
+
+def run_and_cache(contestant: str, name: str, gap: str, seed: int) -> Entry:
+    entry = CONTESTANTS[contestant](split_of(name, gap, seed))
+    arrays = {"validation": entry.validation, "test": entry.test}
+    write_arrays(_path(contestant, name, gap, seed), arrays, {"seconds": entry.seconds})
+    print(f"{contestant}, {name}, {gap}, split {seed}: {entry.seconds:.1f} s", file=sys.stderr)
+    return entry
+
+
+def entry_of(contestant: str, name: str, gap: str, seed: int) -> Entry:
+    if not (path := _path(contestant, name, gap, seed)).exists():
+        return run_and_cache(contestant, name, gap, seed)
     arrays, about = read_arrays(path)
     return Entry(**about, **arrays)
 

@@ -1,15 +1,17 @@
 """Time to a peer's front area, side by side in one warm process.
 
-For each task, fairopt gets the fewest trials of 8, 16, 32 and 64 whose area on the first split
+For each task, fairopt gets the fewest trials of 8, 16, 32 and 64 whose area on one split
 reaches the peer's. An area on one split is noisy; `areas` holds the means.
 """
 
 import warnings
 
 from benchmarks.peers import contestants
-from benchmarks.peers.areas import areas_of, box_of
+from benchmarks.peers.areas import areas_of, box_of, run_and_cache
 from benchmarks.peers.contestants import PEERS
 from benchmarks.peers.tasks import TASKS, split_of
+
+SPLIT = 2
 
 
 def main() -> None:
@@ -19,12 +21,12 @@ def main() -> None:
     print("| task | gap | fairopt's default | peer | peer's result | fairopt reaches that in |")
     print("|---|---|---|---|---|---|")
     for name, gap in TASKS:
-        split, box = split_of(name, gap, 0), box_of(name, gap)
+        split, box = split_of(name, gap, SPLIT), box_of(name, gap)
         ours = [contestants.fairopt(split, n_trials=trials) for trials in (8, 16, 32, 64)]
         areas = areas_of(ours, box)
         peers = ["GridSearch", "OxonFair", *["ExponentiatedGradient"] * (name == "acs-race")]
         for peer in peers:
-            theirs = PEERS[peer](split)
+            theirs = run_and_cache(peer, name, gap, SPLIT)
             (area,) = areas_of([theirs], box)
             enough = [entry.seconds for entry, own in zip(ours, areas, strict=True) if own >= area]
             reached = (

@@ -62,7 +62,10 @@ def select(
             show_json({"confirmed": False, "nearest": outcome.nearest, "message": str(outcome)})
         raise
     model.save(out)
-    study.note_selection(model.card)
+    try:
+        study.note_selection(model.card)
+    except OSError:
+        notify(["The study's folder can't be written to, so `report` won't know of this choice."])
     for warning in model.card["warnings"]:
         say(f"Warning: {warning}")
     if as_json:
