@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help`, `list` and `front` start fast.
 """
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -63,6 +64,8 @@ def invoke(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # OpenMP's threads spin long as they wait, which all but stops training on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     received = []
 
     def interrupt(number: int, _: object) -> None:
