@@ -214,10 +214,11 @@ def _yardstick(
     yardstick = Yardstick(layout, words.favourable, eo_rate, config.eodds, too_small)
     searched = {rate: gap for gap in config.gaps for rate in yardstick.rates_behind(gap)}
     steering = np.concatenate([layout.known(attribute) for attribute in layout.steering])
+    known = np.concatenate([layout.known(index) for index in range(len(layout.attributes))])
     for rate in RATE_LABELS:
         sizes = denominators(counts, rate)
         for fewest in (MIN_GROUP_ROWS, _MIN_GROUP_ROWS_AT_A_PINCH):
-            too_small[rate] = np.flatnonzero(sizes < fewest).tolist()
+            too_small[rate] = known[sizes[known] < fewest].tolist()
             if yardstick.compared(rate):
                 break
         named = np.intersect1d(steering, too_small[rate])

@@ -31,6 +31,12 @@ def zero_crossings(points: np.ndarray, values: np.ndarray, margin: float = 0.0) 
     first = np.concatenate([above, above[KDTree(points[above]).query(points[below])[1]]])
     second = np.concatenate([below[KDTree(points[below]).query(points[above])[1]], below])
     along = (values[first] / (values[first] - values[second])).clip(margin, 1 - margin)
+    if points.shape[1] == 1:
+        # On a line, only next-door neighbours have the zero between them; it gets a few tries.
+        rank = points[:, 0].argsort().argsort()
+        close = np.abs(rank[first] - rank[second]) == 1
+        along = (along[close, None] + [0, -margin / 2, margin / 2]).ravel()
+        first, second = first[close].repeat(3), second[close].repeat(3)
     return points[first] + along[:, None] * (points[second] - points[first])
 
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-_SMOOTHING = 3.0  # In rows' worth of log-likelihood for each squared change of log slope.
+_SMOOTHING = 0.5  # In rows' worth of log-likelihood for each squared change of log slope.
 _REACH = 1e4
 
 

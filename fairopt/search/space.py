@@ -66,7 +66,7 @@ class Cube:
         values = [
             axis.options
             if isinstance(axis, Choice)
-            else np.linspace(*axis.likely, side).round(12).tolist()
+            else np.linspace(*axis.likely, side).round(12).clip(*axis.likely).tolist()
             for axis in self.space
         ]
         return [dict(zip(self.unpenalised, point, strict=True)) for point in product(*values)]
