@@ -52,13 +52,13 @@ def test_where_nothing_is_confirmed_the_advice_works(select, tmp_path):
 
 
 def test_an_unconfirmed_pick_says_so_everywhere(select, cli, tmp_path):
-    ran = select("--max-gap", "dp=0.035", "--confidence", 0)
+    ran = select("--max-gap", "dp=0.04", "--confidence", 0)
     assert "Unconfirmed" in ran.out
     assert "Unconfirmed" in (tmp_path / "m/model-card.txt").read_text()
     assert "unconfirmed" in repr(load_model("m"))
     front = cli("front", "loans", "--json").json
     assert load_model("m").card["val_accuracy"] == max(
-        r["val_accuracy"] for r in front if r["val_dp"] <= 0.035
+        r["val_accuracy"] for r in front if r["val_dp"] <= 0.04
     )
     people(20).to_csv("new.csv", index=False)
     assert "unconfirmed" in cli("predict", "m", "new.csv", "--out", "o.csv").err

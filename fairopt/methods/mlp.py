@@ -103,9 +103,13 @@ class PenalisedMLP(NeuralMethod):
         """With several λs, each alone on the way to closing its gap: the front's outer edges."""
         if not self.corrects or len(self.terms) == 1:
             return []
-        closing = {t.parameter: self.foresight.closing_weight(t) for t in self.terms if not t.is_adaptive}
+        closing = {
+            t.parameter: self.foresight.closing_weight(t) for t in self.terms if not t.is_adaptive
+        }
         shares = (0.9, 0.45, 0.7, 1.1)
-        return [{name: float(f"{s * weight:.4g}")} for s in shares for name, weight in closing.items()]
+        return [
+            {name: float(f"{s * weight:.4g}")} for s in shares for name, weight in closing.items()
+        ]
 
     def stack(self, batch: Sequence[Parameters]) -> Stack:
         hidden = self.shapes[batch[0].get("hidden", next(iter(self.shapes)))]
