@@ -17,7 +17,7 @@ from fairopt.data.table import as_table
 from fairopt.model.scorer import score_codes
 
 
-def audit() -> None:
+def audit(resamples: int) -> None:
     frame = acs().sample(100_000, random_state=0).astype(int)
     frame["decided"] = ((frame.SCHL > 19) & (frame.WKHP > 35)).astype(int)
 
@@ -30,7 +30,7 @@ def audit() -> None:
             y_true=frame.PINCP,
             y_pred=frame.decided,
             sensitive_features=frame.RAC1P,
-            n_boot=1000,
+            n_boot=resamples,
             ci_quantiles=[0.025, 0.975],
             random_state=0,
         )
@@ -72,8 +72,10 @@ def reasons(count: int = 100, exact_count: int = 20) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["audit", "reasons"])
-    only = parser.parse_args().only
+    parser.add_argument("--resamples", type=int, default=1000, help="Fewer give a lower bound.")
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
-    for part in (audit, reasons):
-        if only in (None, part.__name__):
-            part()
+    if options.only != "reasons":
+        audit(options.resamples)
+    if options.only != "audit":
+        reasons()

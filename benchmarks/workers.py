@@ -12,6 +12,7 @@ from fairopt.data.dataset import prepare
 from fairopt.data.table import as_table
 from fairopt.search.loop import run_study
 from fairopt.search.observer import Observer
+from fairopt.search.workers import local_cluster
 
 
 class Clock(Observer):
@@ -24,13 +25,10 @@ class Clock(Observer):
 
 def throughput() -> None:
     """Trials a second after the first round, which also starts the workers and sends the data."""
-    import distributed
-
     config = build_config({"target": "PINCP", "sensitive": "SEX", "trials": 448, "round_size": 64})
     dataset, rates = prepare(as_table(acs().sample(100_000, random_state=0)), config), []
     for count in (1, 2):
-        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        with distributed.LocalCluster(n_workers=count, **options) as cluster:
+        with local_cluster(count) as cluster:
             clock = Clock()
             run_study(config, dataset, None, [clock], Machines(scheduler=cluster.scheduler_address))
         (start, first), (end, last) = clock.marks[0], clock.marks[-1]
@@ -47,6 +45,9 @@ def long_study() -> None:
 
 
 if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    throughput()
-    long_study()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["throughput", "long_study"])
+    only = parser.parse_args().only
+    for part in (throughput, long_study):
+        if only in (None, part.__name__):
+            part()

@@ -7,16 +7,18 @@ from fairopt.data.rows import Rows
 from fairopt.methods.interface import Task
 
 _MOST_ROWS, _MOST_CHECKED_ROWS = 600_000, 50_000
-_MOST_TREES, _PATIENCE = 300, 15
+_HUGE_ROWS, _PATIENCE = 200_000, 15
 
 
 def fit_trees(task: Task, trees: int | None = None) -> tuple[str, int]:
     """LightGBM's model text and its number of trees, which the validation rows decide if unset."""
     train = task.train.at_most(_MOST_ROWS)
+    # A huge table would take ever more trees, and each slows every prediction: it gets bolder ones.
+    most, learning_rate = (100, 0.25) if len(train) > _HUGE_ROWS else (300, 0.12)
     settings = {
         "objective": "binary",
         "num_leaves": int(np.clip(len(train) // 1500, 4, 48)),
-        "learning_rate": 0.12,
+        "learning_rate": learning_rate,
         "feature_fraction": 0.6,
         "lambda_l2": 3.0,
         "cat_smooth": 25.0,
@@ -39,7 +41,7 @@ def fit_trees(task: Task, trees: int | None = None) -> tuple[str, int]:
     if trees is None and task.validation is not None:
         checked = [dataset(task.validation.at_most(_MOST_CHECKED_ROWS), fitted)]
         stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
-        booster = lightgbm.train(settings, fitted, _MOST_TREES, checked, callbacks=[stop])
+        booster = lightgbm.train(settings, fitted, most, checked, callbacks=[stop])
     else:
-        booster = lightgbm.train(settings, fitted, trees or _MOST_TREES)
+        booster = lightgbm.train(settings, fitted, trees or most)
     return booster.model_to_string(), booster.best_iteration or booster.num_trees()

@@ -82,21 +82,36 @@ def workers_for(machines: Machines) -> Iterator[Workers]:
         place, threads = machines.scheduler, None
         if machines.workers:
             threads = max(CPU_COUNT // machines.workers, 1)
-            cluster = distributed.LocalCluster(
-                n_workers=machines.workers,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-                memory_limit=0,  # No limit, so that no rows are ever spilled to disk.
-                silence_logs=logging.CRITICAL,
-            )
-            place = stack.enter_context(cluster)
+            place = stack.enter_context(local_cluster(machines.workers))
         try:
             client = distributed.Client(place, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError):
             raise InputError("No Dask scheduler answers at the address of --scheduler.") from None
         yield DaskWorkers(stack.enter_context(client), threads)
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[Any]:
+    import dask
+    import distributed
+
+    # By default Dask has its workers hand freed memory back at once, so that every large tensor
+    # of every step would be paged in anew.
+    keep_memory = {"MALLOC_TRIM_THRESHOLD_": 1 << 28, "MALLOC_MMAP_THRESHOLD_": 1 << 25}
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        dask.config.set({"distributed.nanny.pre-spawn-environ": keep_memory}),
+        distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            memory_limit=0,  # No limit, so that no rows are ever spilled to disk.
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
 
 
 def _stacks(
