@@ -69,6 +69,8 @@ class Method(ABC):
     """Work that all trials share belongs in `__init__` or in cached properties."""
 
     can_be_penalised = False
+    # Whether the search may move a model's threshold. A published method stays as published.
+    has_free_threshold = False
 
     def __init__(self, task: Task) -> None:
         self.task = task

@@ -63,7 +63,7 @@ class PenalisedMLP(NeuralMethod):
     is_always_penalised = True
 
     def __init__(self, task: Task) -> None:
-        self.corrects = task.config.network.base == "auto"
+        self.corrects = self.has_free_threshold = task.config.network.base == "auto"
         if self.corrects:
             self.learning_rate, self.weight_decay, self.epochs = 0.04, 0.0, 3
             self.most_rows, self.most_steps = MOST_TAUGHT_ROWS, 200
@@ -94,7 +94,8 @@ class PenalisedMLP(NeuralMethod):
             widest = float(np.clip(1.1 * self.foresight.unpenalised_gap(term), 0.02, 1))
             return replace(axis, likely=(0, widest), bend=widest)
         closing = self.foresight.closing_weight(term)
-        reach = 1.3 * abs(closing)
+        # A small gap may be the validation rows' luck, so the range never shrinks to it.
+        reach = max(1.3 * abs(closing), 0.4 * axis.likely[1])
         back = reach if len(self.terms) > 1 else 0.15 * reach
         likely = (-back, reach) if closing > 0 else (-reach, back)
         return replace(axis, likely=likely, bend=reach / 2)

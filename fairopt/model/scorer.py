@@ -21,16 +21,16 @@ class Inputs:
 
     def __init__(self, encoder: Encoder, codes: np.ndarray, dtype: type = np.float64) -> None:
         self.encoder, self.codes, self.dtype = encoder, codes, dtype
-        self._hints: dict[Base, np.ndarray] = {}
+        self._hints: dict[str, np.ndarray] = {}
 
     @cached_property
     def basis(self) -> sparse.csr_array:
         return self.encoder.basis(self.codes, self.dtype)
 
     def hints(self, base: Base) -> np.ndarray:
-        if base not in self._hints:
-            self._hints[base] = hints_of(base(self.codes, self.basis)).astype(self.dtype)
-        return self._hints[base]
+        if base.key not in self._hints:
+            self._hints[base.key] = hints_of(base(self.codes, self.basis)).astype(self.dtype)
+        return self._hints[base.key]
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ _MOST_FRONT_POINTS = 256
 def propose(
     cube: Cube, trials: Trials, method: str, count: int, random: np.random.Generator
 ) -> list[Parameters]:
-    known = np.flatnonzero(trials.of(method) & ~trials.failed)
+    known = np.flatnonzero(trials.of(method) & ~trials.failed & ~trials.shifted)
     if not count or len(known) < 2 * len(cube.space) + 2:
         return cube.parameters(_scattered(cube, count, random))
     points = cube.points([trials.parameters[number] for number in known])
@@ -40,8 +40,11 @@ def propose(
     candidates = np.unique(candidates.round(9), axis=0)
     candidates = candidates[KDTree(points).query(candidates)[0] > 1e-4]
     scouts = _scouts(cube, trials, known, points, count, random)
-    predicted, corner = smoothed_costs(trials, known, points, candidates), _corner(trials, known[0])
-    picks = _most_useful(predicted, current[leaders], corner, count - len(scouts), random)
+    predicted, corner = (
+        smoothed_costs(trials, known, points, candidates),
+        corner_of(trials, known[0]),
+    )
+    picks = most_useful(predicted, current[leaders], corner, count - len(scouts), random)
     return cube.parameters(np.vstack([candidates[picks], scouts]))
 
 
@@ -71,7 +74,7 @@ def _scouts(
     return np.vstack([places[chosen], _scattered(cube, wanted - len(chosen), random)])
 
 
-def _corner(trials: Trials, unpenalised: int) -> np.ndarray:
+def corner_of(trials: Trials, unpenalised: int) -> np.ndarray:
     """The corner takes in all that lies between the unpenalised model and guessing."""
     start = np.nan_to_num(trials.costs()[unpenalised], nan=1.0)
     chance = trials.yardstick.chance_level(trials.counts_on("val")[unpenalised], trials.objective)
@@ -100,7 +103,7 @@ def _candidates(
     return cube.snapped(np.vstack([between, centre + steps, _scattered(cube, third, random)]))
 
 
-def _most_useful(
+def most_useful(
     predicted: np.ndarray,
     front: np.ndarray,
     corner: np.ndarray,

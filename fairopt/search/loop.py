@@ -15,10 +15,11 @@ from fairopt.search.asking import Asker, quiet_optuna
 from fairopt.search.observer import Observer
 from fairopt.search.opening import open_study
 from fairopt.search.runner import Runner
+from fairopt.search.shifts import propose_shifts, shifted_share
 from fairopt.search.space import Cube
 from fairopt.search.workers import Workers, workers_for
 from fairopt.store.home import Home
-from fairopt.store.study import Study
+from fairopt.store.study import Outcome, Plan, Study
 
 
 def run_study(
@@ -69,10 +70,8 @@ class _Search:
         wanted = config.trials_per_method
         if config.sampler == "grid":
             wanted = min(wanted, len(cube.grid(wanted)))
-        while (missing := wanted - int(study.trials.of(runner.name).sum())) > 0:
-            count = min(missing, config.round_size)
-            plan = self._asker.ask(runner.name, runner.objective, cube, count)
-            outcomes = self._workers.run(runner, plan.parameters)
+        while study.trials.of(runner.name).sum() < wanted:
+            plan, outcomes = self._round(runner, cube, wanted)
             is_undecided = not (len(study.trials) or config.objective or notices)
             if is_undecided and (
                 reason := _why_balance(study.yardstick, outcomes[0].counts[1], config)
@@ -86,6 +85,20 @@ class _Search:
             self._asker.tell()
             for observer in self._observers:
                 observer.stored_round(study)
+
+    def _round(self, runner: Runner, cube: Cube, wanted: int) -> tuple[Plan, list[Outcome]]:
+        """Train until the trials that are left are for moving thresholds, then move those."""
+        own, asker = self._study.trials.of(runner.name), self._asker
+        count = min(wanted - int(own.sum()), self._study.config.round_size)
+        if runner.can_shift:
+            to_train = max(wanted - shifted_share(wanted), len(cube.opening))
+            if (missing := to_train - int((own & ~self._study.trials.shifted).sum())) > 0:
+                count = min(count, missing)
+            elif shifts := propose_shifts(self._study, runner, count, asker.random(runner.name)):
+                planned, scorers = zip(*shifts, strict=True)
+                return asker.ask_for(runner, cube, list(planned)), runner.measure(scorers, {})
+        plan = asker.ask(runner, cube, count)
+        return plan, self._workers.run(runner, plan.parameters)
 
 
 def _why_balance(yardstick: Yardstick, counts: np.ndarray, config: StudyConfig) -> str | None:

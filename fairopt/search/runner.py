@@ -69,13 +69,29 @@ class Runner:
         )
 
     def run(self, batch: Sequence[Parameters]) -> list[Outcome]:
-        scorers = self.method.fit(batch)
-        scores = {part: margins(scorers, chunks) for part, chunks in self._chunks.items()}
+        scores = {}
         if self._folds:
-            scores["val"] = np.empty_like(scores["train"])
+            scores["val"] = np.empty((len(batch), len(self.dataset.train)), np.float32)
         for fitter, held_out in self._folds:
             codes = self.dataset.train.codes[held_out]
             scores["val"][:, held_out] = score_codes(fitter.fit(batch), self.dataset.encoder, codes)
+        return self.measure(self.method.fit(batch), scores)
+
+    @property
+    def can_shift(self) -> bool:
+        """A stated rate fixes the threshold, AUC ignores it, and a small table would pick noise."""
+        is_free = not (self.config.decision_rate or self.objective == "auc" or self._folds)
+        return is_free and self.method.has_free_threshold and self.config.sampler == "guided"
+
+    def validation_counts(self, scorer: Scorer, thresholds: np.ndarray) -> np.ndarray:
+        """(thresholds, slots, 2, 2) counts for rising thresholds."""
+        bins = np.searchsorted(thresholds, margins([scorer], self._chunks["val"])[0])
+        below = np.moveaxis(self._tallies["val"](bins, len(thresholds) + 1).cumsum(axis=-1), -1, 0)
+        return np.stack([below[:-1], below[-1] - below[:-1]], axis=-1)
+
+    def measure(self, scorers: Sequence[Scorer], cross_fitted: Arrays) -> list[Outcome]:
+        scores = {part: margins(scorers, chunks) for part, chunks in self._chunks.items()}
+        scores |= cross_fitted
         return [
             self._outcome(scorer, {part: scores[part][member] for part in PARTS})
             for member, scorer in enumerate(scorers)

@@ -52,7 +52,7 @@ class Plane:
 def lambda_points(trials: Trials) -> tuple[tuple[str, str], np.ndarray, np.ndarray] | None:
     """The names of the two λs, and the first such method's trials with their (trials, 2) values."""
     for method in dict.fromkeys(trials.methods):
-        known = np.flatnonzero(trials.of(method) & ~trials.failed)
+        known = np.flatnonzero(trials.of(method) & ~trials.failed & ~trials.shifted)
         first = trials.parameters[trials.methods.index(method)]
         names = [name for name in first if name.startswith("lambda_")]
         if len(names) == 2 and len(known) >= 10:

@@ -31,11 +31,19 @@ def calibration_of(study: Study, trial: int) -> Calibration:
     return Calibration.fit(bins, half_at_threshold=is_majority_vote)
 
 
-def _models(study: Study, records: list[Record]) -> list[FairModel]:
-    encoder, labels = Encoder.from_json(study.about["encoder"]), Labels(**study.about["labels"])
-    details = [study.details(record["trial"], "weights") for record in records]
+def scorers_of(study: Study, numbers: Sequence[int]) -> list[Scorer]:
+    details = [study.details(number, "weights") for number in numbers]
     keys = {about["base"] for _, about in details if about["base"]}
     bases = {key: Base.unpack(*study.shelf.get(f"bases/{key}")) for key in keys}
+    return [
+        Scorer.unpack(under("weights", arrays), about, bases.get(about["base"]))
+        for arrays, about in details
+    ]
+
+
+def _models(study: Study, records: list[Record]) -> list[FairModel]:
+    encoder, labels = Encoder.from_json(study.about["encoder"]), Labels(**study.about["labels"])
+    scorers = scorers_of(study, [record["trial"] for record in records])
     origin = {
         "study": study.name,
         "predicts": f"{labels.target} = {labels.positive!r}",
@@ -43,12 +51,6 @@ def _models(study: Study, records: list[Record]) -> list[FairModel]:
         "fingerprint": study.about["fingerprint"],
     }
     return [
-        FairModel(
-            encoder,
-            Scorer.unpack(under("weights", arrays), about, bases.get(about["base"])),
-            calibration_of(study, record["trial"]),
-            labels,
-            record | origin,
-        )
-        for (arrays, about), record in zip(details, records, strict=True)
+        FairModel(encoder, scorer, calibration_of(study, record["trial"]), labels, record | origin)
+        for scorer, record in zip(scorers, records, strict=True)
     ]

@@ -14,6 +14,7 @@ from fairopt.measures.yardstick import Measures, Yardstick, costs
 Parameters = dict[str, Any]
 Record = dict[str, Any]
 PARTS = ("train", "val", "test")
+SHIFT = "threshold_shift"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,11 @@ class Trials:
     @cached_property
     def usable(self) -> np.ndarray:
         return ~self.failed & ~self.degenerate
+
+    @cached_property
+    def shifted(self) -> np.ndarray:
+        """Which trials are another's network with its threshold moved."""
+        return np.array([bool(values.get(SHIFT)) for values in self.parameters], dtype=bool)
 
     def of(self, method: str) -> np.ndarray:
         return np.array([name == method for name in self.methods], dtype=bool)
