@@ -31,7 +31,11 @@ def test_a_confirmed_model_keeps_its_budget_on_new_people(select, tmp_path):
     assert ran.json["confirmed"] is True
     assert ran.json["test_dp"] < ran.json["bounds"]["dp"] <= 0.1
     assert ran.json["bounds"]["eo"] <= 0.15
-    assert "group 'a' does worse than under the unpenalised model" in ran.err
+    assert re.search(
+        r"group '[ab]' does worse than under the unpenalised model: it gets the right decision "
+        r"less often, -\d",
+        ran.err,
+    )
     card = (tmp_path / "m/model-card.txt").read_text()
     assert "Confirmed at 95% confidence on the test rows: dp ≤ 0.1 and eo ≤ 0.15" in card
     fresh = people(100_000, seed=4)

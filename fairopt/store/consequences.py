@@ -35,7 +35,7 @@ def warnings_about(study: Study, trial: int) -> list[str]:
     found, warnings = changes(study, trial), []
     for column, judged, what in (
         ("favourable_change", 0, "gets the favourable decision less often"),
-        ("accuracy_change", 2, "gets more wrong decisions"),
+        ("accuracy_change", 2, "gets the right decision less often"),
     ):
         for slot in np.flatnonzero(found[column][judged] < 0):
             attribute, group = study.yardstick.layout.names[slot]
