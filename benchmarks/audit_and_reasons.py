@@ -45,7 +45,7 @@ def audit(resamples: int) -> None:
     )
 
 
-def reasons(count: int = 100, exact_count: int = 20) -> None:
+def reasons(count: int = 500, exact_count: int = 50) -> None:
     """The plain explainer gets the same background and a fast path: codes, not raw rows."""
     frame = BUILT_IN["adult"].load().frame
     model = fairopt.FairSearch(sensitive="race=White", positive=">50K").fit(frame, "income").model_

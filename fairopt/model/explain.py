@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 Score = Callable[[np.ndarray], np.ndarray]  # (rows, columns) codes to (models, rows) scores.
-_MOST_PLAYERS, _COALITIONS_PER_PLAYER = 32, 11
+_MOST_PLAYERS, _COALITIONS_PER_PLAYER = 32, 9
 _CHUNK_CELLS = 1 << 20
 
 
