@@ -16,7 +16,7 @@ import numpy as np
 
 import fairopt
 from benchmarks.peers.contestants import CONTESTANTS, PEERS, Entry
-from benchmarks.peers.tasks import TASKS, split_of
+from benchmarks.peers.tasks import HELD_OUT, TASKS, split_of
 from fairopt.files import read_arrays, write_arrays
 from fairopt.measures.area import Box, contenders
 
@@ -74,17 +74,19 @@ def areas_of(entries: Sequence[Entry], box: Box) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CONTESTANTS, help="Just fill these caches.")
-    only = parser.parse_args().only
+    parser.add_argument("--held-out", action="store_true", help="Data that tuned no default.")
+    options = parser.parse_args()
+    only, tasks = options.only, HELD_OUT if options.held_out else TASKS
     warnings.simplefilter("ignore")
     if only:
         for contestant in only:
-            for task in TASKS:
+            for task in tasks:
                 entries_of(contestant, *task)
         return
     names = ["fairopt", *PEERS]
     print(f"| task | gap | {' | '.join(names)} | lead |\n{'|---' * (len(names) + 3)}|")
     leads = []
-    for name, gap in TASKS:
+    for name, gap in tasks:
         if (box := box_of(name, gap)) is None:
             print(f"| {name} | {gap} | undefined {'| ' * len(names)}|")
             continue
