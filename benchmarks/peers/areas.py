@@ -16,7 +16,7 @@ import numpy as np
 
 import fairopt
 from benchmarks.peers.contestants import CONTESTANTS, PEERS, Entry
-from benchmarks.peers.tasks import HELD_OUT, TASKS, split_of
+from benchmarks.peers.tasks import EXTRA, TASKS, split_of
 from fairopt.files import read_arrays, write_arrays
 from fairopt.measures.area import Box, contenders
 
@@ -74,9 +74,9 @@ def areas_of(entries: Sequence[Entry], box: Box) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CONTESTANTS, help="Just fill these caches.")
-    parser.add_argument("--held-out", action="store_true", help="Data that tuned no default.")
+    parser.add_argument("--extra", action="store_true", help="Credit default and dropout.")
     options = parser.parse_args()
-    only, tasks = options.only, HELD_OUT if options.held_out else TASKS
+    only, tasks = options.only, EXTRA if options.extra else TASKS
     warnings.simplefilter("ignore")
     if only:
         for contestant in only:

@@ -16,12 +16,12 @@ from fairopt.measures.yardstick import Yardstick, costs
 
 TWO_GROUPS = ("adult-sex", "adult-race", "compas", "bank", "acs-sex")
 TASKS = [(name, gap) for gap in ("dp", "eo") for name in TWO_GROUPS] + [("acs-race", "dp")]
-# No default was tuned on these: each one's file, target, adverse label and group.
-HELD_OUT_DATA = {
+# Each further data set's file, target, adverse label and group.
+EXTRA_DATA = {
     "credit": ("default of credit card clients.xlsx", "default payment next month", "1", "SEX"),
     "dropout": ("student-dropout.csv", "Target", "Dropout", "Gender"),
 }
-HELD_OUT = [(name, gap) for gap in ("dp", "eo") for name in HELD_OUT_DATA]
+EXTRA = [(name, gap) for gap in ("dp", "eo") for name in EXTRA_DATA]
 ACS_CATEGORIES = ["COW", "MAR", "OCCP", "POBP", "RELP", "SEX", "RAC1P"]
 
 
@@ -32,8 +32,8 @@ def acs() -> pd.DataFrame:
 
 
 @cache
-def _held_out(name: str) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
-    file, target, adverse, column = HELD_OUT_DATA[name]
+def _extra(name: str) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
+    file, target, adverse, column = EXTRA_DATA[name]
     path = Path(os.environ["FAIROPT_DATA"]) / file
     if name == "credit":
         frame = pd.read_excel(path, header=1, index_col="ID", engine="calamine")
@@ -44,8 +44,8 @@ def _held_out(name: str) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
 
 def _people(name: str, seed: int) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
     """Features, labels and groups."""
-    if name in HELD_OUT_DATA:
-        return _held_out(name)
+    if name in EXTRA_DATA:
+        return _extra(name)
     if name.startswith("acs"):
         frame = acs().sample(100_000, random_state=seed)
         column, target, positive = ("SEX" if name == "acs-sex" else "RAC1P"), "PINCP", 1
@@ -78,7 +78,7 @@ class Split:
 
     @property
     def favourable(self) -> int:
-        return 0 if self.name in ("compas", *HELD_OUT_DATA) else 1
+        return 0 if self.name in ("compas", *EXTRA_DATA) else 1
 
     @cached_property
     def yardstick(self) -> Yardstick:

@@ -30,10 +30,13 @@ class Encoder:
     @classmethod
     def fit(cls, columns: list[Column], codes: np.ndarray) -> Self:
         # Small tables get fewer bins to overfit with, and wide ones fewer to hold.
-        bins = int(np.clip(min(len(codes) // 400, 2048 // len(columns)), 2, 48))
+        bins, values = (
+            int(np.clip(min(len(codes) // rows_each, 2048 // len(columns)), 2, 48))
+            for rows_each in (400, 50)
+        )
         codes = codes[:: -(-len(codes) // _SUMMARISED_ROWS)]
         knots = [
-            [] if column.kind == "category" else _knots(codes[:, position], bins)
+            [] if column.kind == "category" else _knots(codes[:, position], bins, values)
             for position, column in enumerate(columns)
         ]
         # Each column's quantiles are shuffled on their own, so no row is a real person's.
@@ -123,10 +126,11 @@ class Projection:
         return np.vstack([table @ block for table, block in zip(self._tables, blocks, strict=True)])
 
 
-def _knots(values: np.ndarray, bins: int) -> list[float]:
+def _knots(values: np.ndarray, bins: int, few_values: int) -> list[float]:
+    """A column of few values keeps them all, since they may be codes with no order."""
     finite = values[np.isfinite(values)]
     distinct, sizes = np.unique(finite if len(finite) else [0.0], return_counts=True)
-    if len(distinct) <= bins + 1:
+    if len(distinct) <= few_values + 1:
         return distinct.tolist()
     ends = [distinct[0], distinct[-1]]
     if sizes.max() > len(finite) / 3:

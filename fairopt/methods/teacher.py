@@ -23,13 +23,13 @@ from fairopt.methods.interface import Task
 from fairopt.methods.layers import StackedMLP, on_basis
 from fairopt.methods.penalty import PenalisedLoss
 from fairopt.methods.stack import Stack, Training
-from fairopt.methods.trees import fit_trees
+from fairopt.methods.trees import fit_trees, guess_groups
 from fairopt.model.base import Base, hints_of
 from fairopt.model.layers import Layer
 
 MOST_TAUGHT_ROWS = 120_000
 _MOST_CHECKED_ROWS = 20_000
-_LINEAR_BELOW_ROWS = 10_000
+_FEW_ROWS = 10_000
 _HIDDEN, _EPOCHS = 48, 4
 _PULL_TO_EVEN = 2.0  # In rows' worth of log-likelihood: few validation rows give an even blend.
 _LEAST_WEIGHT = 0.05
@@ -94,6 +94,8 @@ def fit_teacher(task: Task, projection: Projection, feed: Feed) -> Teacher:
         given_label = torch.cat(
             [stack.log_chances(feed[rows]).exp().cpu() for rows in pieces]
         ).numpy()
+    if len(task.train) < _FEW_ROWS:  # Too few for a network to find sharp signs of a group.
+        given_label = (given_label + 2 * guess_groups(task, feed.rows)) / 3
     membership = given_label * np.tile(np.column_stack([1 - chance, chance]), feed.slots)
     lesson = Lesson(hints_of(log_odds), chance, membership)
     return Teacher(base, lesson, checked, parts @ weights + base.shift)
@@ -114,7 +116,7 @@ def _fit_parts(
     stack = TeacherStack(training, layout.starts[: len(layout.steering) + 1])
     stack.fit()
     networks = [on_basis(stack.export(0), projection)]
-    if len(task.train) < _LINEAR_BELOW_ROWS:
+    if len(task.train) < _FEW_ROWS:
         problem = Problem(task, Design(task), LOGISTIC, task.train.weights)
         networks.append(problem.design.scorer(problem.unconstrained).layers)
     return Base(text, networks, [1.0] * (1 + len(networks))), trees, stack
