@@ -9,10 +9,11 @@ from tests.people import config_of, dataset_of, people
 @pytest.mark.parametrize("names", ["ab", "abc"])
 def test_a_numeric_code_that_tells_the_group_is_found(names):
     frame = people(groups=names)
-    turn = np.random.default_rng(0).integers(6, size=len(frame))
+    turn = np.random.default_rng(1).integers(6, size=len(frame))
     frame["course"] = 100 + len(names) * turn + frame.group.map(names.index)
     dataset = dataset_of(frame, numeric=["course"])
-    assert dataset.encoder.knots[-1] == sorted(set(frame.course))
+    position = [column.name for column in dataset.encoder.columns].index("course")
+    assert dataset.encoder.knots[position] == sorted(set(frame.course))
     task = Runner(dataset, config_of(), "mlp", "accuracy").method.task
     rows = task.train
     chances = guess_groups(task, rows).reshape(len(rows), -1, 2)

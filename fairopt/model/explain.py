@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 Score = Callable[[np.ndarray], np.ndarray]  # (rows, columns) codes to (models, rows) scores.
 _MOST_PLAYERS, _COALITIONS_PER_PLAYER = 32, 9
@@ -22,10 +23,11 @@ def shap_values(
     base = score(background).mean(axis=1)
     values = np.zeros((len(base), *codes.shape))
     random = np.random.default_rng(0)
-    for reference in background:
-        # Each background row deals the columns out anew, so that sampling errors average out.
-        for rows, players in _games(codes, reference, random.permutation(codes.shape[1])):
-            values[:, rows[:, None], players] += _play(score, codes[rows], reference, players)
+    with threadpool_limits(1, "blas"):  # Its idle threads would spin on the trees' cores.
+        for reference in background:
+            # Each background row deals the columns out anew, so that sampling errors average out.
+            for rows, players in _games(codes, reference, random.permutation(codes.shape[1])):
+                values[:, rows[:, None], players] += _play(score, codes[rows], reference, players)
     return values / len(background), base
 
 
