@@ -11,7 +11,7 @@ def test_a_numeric_code_that_tells_the_group_is_found(names):
     frame = people(groups=names)
     turn = np.random.default_rng(1).integers(6, size=len(frame))
     frame["course"] = 100 + len(names) * turn + frame.group.map(names.index)
-    dataset = dataset_of(frame, numeric=["course"])
+    dataset = dataset_of(frame, numeric=["course"], keep=["course"])
     position = [column.name for column in dataset.encoder.columns].index("course")
     assert dataset.encoder.knots[position] == sorted(set(frame.course))
     task = Runner(dataset, config_of(), "mlp", "accuracy").method.task
