@@ -1,7 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+from fairopt.data.builtin import configure, load_table
+from fairopt.data.dataset import prepare
 from fairopt.measures import pareto
+from fairopt.search.loop import run_study
 from fairopt.search.observer import Observer
 from fairopt.store.home import Home
 from fairopt.store.serving import models_of
@@ -83,3 +87,11 @@ def test_every_first_trial_is_trained():
     first = [{"lambda_dp": weight} for weight in (0.1, 0.2, 0.3, 0.4, 0.5)]
     parameters = study_of(people(), trials=6, first_trials=first).trials.parameters
     assert parameters[1:] == [one | {"threshold_shift": 0} for one in first]
+
+
+def test_the_knee_is_no_model_with_a_far_moved_threshold():
+    config = configure({"data": "adult", "gaps": ["dp", "eo"]})
+    study = run_study(config, prepare(load_table(config), config), None, ())
+    front = pd.DataFrame(study.records(study.trials.front())).set_index("trial")
+    assert front.threshold_shift.abs().max() > 0.5
+    assert abs(front.threshold_shift[study.trials.landmarks()["knee"]]) <= 0.2

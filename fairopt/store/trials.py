@@ -14,6 +14,7 @@ from fairopt.measures.yardstick import Measures, Yardstick, costs
 Parameters = dict[str, Any]
 Record = dict[str, Any]
 PARTS = ("train", "val", "test")
+_SLIGHT_SHIFT = 0.2
 SHIFT = "threshold_shift"
 
 
@@ -85,8 +86,11 @@ class Trials:
         """The unpenalised model and, where there is a front, its knee and its fairest model."""
         marks = {} if self.failed[self.unpenalised] else {"unpenalised": self.unpenalised}
         if front := self.front():
-            values = self.costs()[front]
-            marks |= {"knee": front[pareto.knee(values)], "fairest": front[pareto.fairest(values)]}
+            # The knee is the default pick, and a far-moved threshold closes a gap by levelling.
+            near = [n for n in front if abs(self.parameters[n].get(SHIFT, 0)) <= _SLIGHT_SHIFT]
+            near, values = near or front, self.costs()
+            marks["knee"] = near[pareto.knee(values[near])]
+            marks["fairest"] = front[pareto.fairest(values[front])]
         return marks
 
     def records(self, numbers: Sequence[int] | None = None) -> list[Record]:
