@@ -100,7 +100,7 @@ def test_pipelines_and_cross_validation_route_the_groups():
             params={"sensitive_features": GROUP},
             error_score="raise",
         )
-    assert scores.min() > 0.62  # The knee lies halfway between 0.77 and guessing.
+    assert scores.min() > 0.68
 
 
 def test_a_search_with_a_home_is_stored_and_can_be_pickled(tmp_path):

@@ -30,13 +30,13 @@ class Encoder:
     @classmethod
     def fit(cls, columns: list[Column], codes: np.ndarray) -> Self:
         # Small tables get fewer bins to overfit with, and wide ones fewer to hold.
-        bins, values = (
+        bins, few_values = (
             int(np.clip(min(len(codes) // rows_each, 2048 // len(columns)), 2, 48))
             for rows_each in (400, 50)
         )
         codes = codes[:: -(-len(codes) // _SUMMARISED_ROWS)]
         knots = [
-            [] if column.kind == "category" else _knots(codes[:, position], bins, values)
+            [] if column.kind == "category" else _knots(codes[:, position], bins, few_values)
             for position, column in enumerate(columns)
         ]
         # Each column's quantiles are shuffled on their own, so no row is a real person's.
