@@ -9,7 +9,7 @@ import shap
 from fairlearn import metrics
 
 import fairopt
-from benchmarks.peers.tasks import acs
+from benchmarks.census import acs
 from benchmarks.timing import timed
 from fairopt.data.builtin import BUILT_IN
 from fairopt.data.columns import read_columns

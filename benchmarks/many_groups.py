@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from benchmarks.peers.tasks import acs
+from benchmarks.census import acs
 from fairopt import FairSearch
 
 

@@ -44,7 +44,7 @@ def path(classifier: str, solved_by_cvxpy: int) -> None:
     dataset = prepare(load_table(config), config)
 
     def ours() -> tuple:
-        method = Runner(dataset, config, f"covariance-{classifier}", "accuracy").method
+        method = Runner(dataset, config, f"covariance-{classifier}").method
         bounds = np.linspace(*method.space()[0].likely, 32)
         return method, bounds, method.solve([{"c": bound} for bound in bounds])
 

@@ -12,7 +12,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from benchmarks.peers.tasks import acs
+from benchmarks.census import acs
 from benchmarks.timing import FAIROPT, command_cost, timed
 from fairopt import FairSearch
 from fairopt.data.reading import read_table

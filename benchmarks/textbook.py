@@ -133,7 +133,7 @@ def main() -> None:
         training, each, counts = textbook(
             dataset, options.batch_size, options.textbook_trials, home
         )
-        method = Runner(dataset, config, "mlp", "accuracy").method
+        method = Runner(dataset, config, "mlp").method
         batch = [{"lambda_dp": weight} for weight in np.linspace(0, 0.45, config.round_size)]
         method.fit(batch[:1])
         stacked = timed(lambda: method.fit(batch))[0] / len(batch)

@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.peers.tasks import acs
+from benchmarks.census import acs
 from benchmarks.timing import FAIROPT, command_cost
 from fairopt.config import Machines, build_config
 from fairopt.data.dataset import prepare

@@ -140,6 +140,12 @@ class StudyConfig(Settings):
     def trials_per_method(self) -> int:
         return self.trials or (64 if len(self.gaps) == 1 and "eodds" not in self.gaps else 128)
 
+    @property
+    def has_cross_fitted_base(self) -> bool:
+        """Whether the default method runs, for which cross-fitting costs nothing more."""
+        is_listed = "mlp" in self.methods or "all" in self.methods
+        return is_listed and self.network.base == "auto" and not self.resample
+
     def differences(self, other: "StudyConfig") -> list[str]:
         """Name the settings that keep `other` from continuing a study that began as this one."""
         # The data's fingerprint stands in for where it lies and how its file is spelled.

@@ -8,6 +8,7 @@ import pytest
 
 from fairopt import InputError
 from fairopt.data.columns import Column, read_columns
+from fairopt.data.splits import folds_of
 from fairopt.data.table import as_table
 from fairopt.store.serving import models_of
 from fairopt.store.summary import unpenalised_gaps
@@ -31,9 +32,8 @@ def groups(dataset):
 
 
 def group_sizes(dataset):
-    slots = np.concatenate(
-        [rows.slots[:, 0] for rows in (dataset.train, dataset.validation, dataset.test)]
-    )
+    assert dataset.is_cross_fitted
+    slots = np.concatenate([rows.slots[:, 0] for rows in (dataset.train, dataset.test)])
     return np.bincount(slots).tolist()
 
 
@@ -131,7 +131,7 @@ def test_spellings_of_one_group_are_merged():
 
 def test_a_tiny_group_is_named_and_does_not_steer():
     study = study_of(FRAME.assign(group=FRAME.group.mask(FRAME.index < 15, "tiny")))
-    assert said(study, "Too few", "'tiny' (3)")
+    assert said(study, "Too few", "'tiny' (12)")
     counts = study.trials.counts_on("val")[0]
     first, second = counts[:2, :, 1].sum(axis=1) / counts[:2].sum(axis=(1, 2))
     assert study.trials.records([0])[0]["val_dp"] == pytest.approx(abs(first - second))
@@ -300,8 +300,10 @@ def test_a_category_with_tens_of_thousands_of_values_stays_small():
     assert said(dataset, "'town'", "pooled")
 
 
-def test_an_entity_s_rows_stay_in_one_part():
-    dataset = dataset_of(FRAME.assign(person=FRAME.index // 4), entity="person")
+def test_an_entity_s_rows_stay_in_one_part_and_one_fold():
+    dataset = dataset_of(FRAME.assign(person=FRAME.index // 4), entity="person", cross_fit=False)
+    folds = folds_of(dataset.train, dataset.yardstick.layout, seed=0)
+    assert pd.Series(folds).groupby(dataset.train.entities).nunique().max() == 1
     parts = [set(rows.entities) for rows in (dataset.train, dataset.validation, dataset.test)]
     assert sum(map(len, parts)) == len(set.union(*parts)) == 1000
     assert "person" not in features(dataset)
@@ -351,10 +353,7 @@ def test_no_real_gap_is_said_to_be_none():
     ids=str,
 )
 def test_every_gap_closes_for_any_number_of_groups(group_names, settings):
-    # Enough test rows that their gaps are nearly the true ones.
-    parts = np.repeat(["train", "validation", "test"], [9600, 6400, 24_000])
-    frame = people(len(parts), groups=group_names).assign(part=parts)
-    trials = study_of(frame, trials=64, split="part", **settings).trials
+    trials = study_of(people(16_000, groups=group_names), trials=64, **settings).trials
     gap = trials.costs(part="test")[:, 1]
     fairest = trials.landmarks()["fairest"]
     assert gap[fairest] < gap[0] / 2

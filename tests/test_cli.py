@@ -6,6 +6,7 @@ import tomllib
 import pandas as pd
 import pytest
 
+from fairopt import load_model
 from tests.people import FLAGS, people
 
 
@@ -26,7 +27,7 @@ def test_from_a_study_to_a_scored_file(cli, loans):
     scored = pd.read_csv("scored.csv")
     pd.testing.assert_frame_equal(scored.iloc[:, :-2], pd.read_csv("new.csv"))
     assert (scored.prediction == scored.approved).mean() > 0.72
-    assert ((scored.score > 0.5) == (scored.prediction == "yes")).all()
+    assert ((scored.score > load_model("m").threshold) == (scored.prediction == "yes")).all()
 
 
 def test_run_prints_the_front_and_the_next_commands(cli, tmp_path):

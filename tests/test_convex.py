@@ -10,7 +10,7 @@ from tests.people import config_of, dataset_of, people, study_of
 def method_for(name, groups):
     frame = people(1500, groups=groups).assign(w=np.arange(1500) % 3 + 1)
     settings = {"weight": "w", "cross_fit": False}
-    return Runner(dataset_of(frame, **settings), config_of(**settings), name, "accuracy").method
+    return Runner(dataset_of(frame, **settings), config_of(**settings), name).method
 
 
 @pytest.mark.parametrize("groups", ["ab", "abc"])

@@ -41,7 +41,8 @@ def test_predictions_come_in_the_user_s_labels(labels):
     assert search.classes_.tolist() == sorted(labels)
     assert type(predicted.tolist()[0]) is type(labels[0])
     assert search.score(X, y) == (predicted == y).mean() > 0.7
-    np.testing.assert_array_equal(search.classes_[probabilities.argmax(axis=1)], predicted)
+    is_yes = probabilities[:, search.classes_.tolist().index(labels[1])] > search.model_.threshold
+    np.testing.assert_array_equal(is_yes, predicted == labels[1])
 
 
 def test_rows_match_by_position_whatever_the_index():
@@ -61,7 +62,7 @@ def test_missing_groups_are_unknown_in_any_container():
     ]
     searches = [fitted(groups=form) for form in forms]
     for search in searches:
-        assert search.study_.trials.counts[0, :, 2].sum() == 400
+        assert search.study_.trials.counts[0, 1:, 2].sum() == 400
         pd.testing.assert_frame_equal(search.trials_, searches[0].trials_)
 
 

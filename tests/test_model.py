@@ -7,7 +7,6 @@ import pytest
 import shap
 
 from fairopt import InputError, Notice, load_model
-from fairopt.model.calibration import Calibration
 from fairopt.model.explain import shap_values
 from fairopt.store.serving import models_of
 from tests.people import people, study_of, with_split
@@ -65,24 +64,11 @@ def test_scores_are_calibrated_and_agree_with_the_decisions(study):
         probabilities = model.predict_proba(fresh)
         np.testing.assert_allclose(probabilities.sum(axis=1), 1)
         np.testing.assert_array_equal(
-            model.classes_[probabilities.argmax(axis=1)], model.predict(fresh)
+            probabilities[:, 1] > model.threshold, model.predict(fresh) == "yes"
         )
         outcomes = pd.DataFrame({"score": probabilities[:, 1], "yes": fresh.approved == "yes"})
         by_fifth = outcomes.groupby(pd.qcut(outcomes.score, 5)).mean()
-        errors = (by_fifth.score - by_fifth.yes).abs()
-        assert (errors.mean() if model.card["threshold_shift"] else errors.max()) < 0.06
-
-
-@pytest.mark.parametrize("shift", [-1, 1])
-def test_a_moved_threshold_distorts_only_the_scores_between_it_and_a_half(shift):
-    margins = np.linspace(-5, 5, 100)
-    chances = 1 / (1 + np.exp(-margins - shift))
-    bins = 50 * np.stack([np.ones(100), chances, margins])
-    scores = Calibration.fit(bins, half_at_threshold=True)(margins)
-    np.testing.assert_array_equal(scores > 0.5, margins > 0)
-    assert (np.diff(scores) > 0).all()
-    nearest = np.where(margins > 0, chances.clip(min=0.5), chances.clip(max=0.5))
-    np.testing.assert_allclose(scores, nearest, atol=0.05)
+        np.testing.assert_allclose(by_fifth.score, by_fifth.yes, atol=0.06)
 
 
 def test_unseen_and_missing_values_are_scored_but_a_missing_column_is_named(model):

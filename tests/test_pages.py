@@ -82,8 +82,8 @@ def test_the_report_works_offline_and_keeps_names_as_text(cli, home, tmp_path, w
 
 
 def test_the_report_says_when_a_gap_closed_only_by_making_a_group_worse_off():
-    study = study_of(people(), trials=8, sampler="random", first_trials=[{"lambda_dp": 0.25}])
-    trial, sample = 1, study.samples["test"]
+    study = study_of(people(), trials=8)
+    trial, sample = study.trials.landmarks()["fairest"], study.samples["test"]
     assert "only by making" not in report_page(study, select(study, Request(trial=trial)))
     refused = study.decisions(0, "test") & (
         (sample.slots[:, 0] == 1) | (np.arange(len(sample.labels)) % 2 == 0)

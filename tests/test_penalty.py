@@ -12,7 +12,7 @@ FRAME = people(3000, shares=(0.7, 0.3))
 
 def method_for(frame=FRAME, network=None, **settings):
     settings["network"] = {"precision": "float64", "epochs": 2, "hidden": [8, 4]} | (network or {})
-    return Runner(dataset_of(frame, **settings), config_of(**settings), "mlp", "accuracy").method
+    return Runner(dataset_of(frame, **settings), config_of(**settings), "mlp").method
 
 
 def g(value):
@@ -97,7 +97,7 @@ def test_a_member_of_a_stack_ends_where_it_does_alone(frame, settings, name):
 
 
 def test_a_member_that_diverges_fails_alone():
-    runner = Runner(dataset_of(FRAME), config_of(), "mlp", "accuracy")
+    runner = Runner(dataset_of(FRAME), config_of(), "mlp")
     first = {axis.name: axis.unpenalised for axis in runner.method.space()}
     healthy = runner.run([first | {"lambda_dp": v} for v in (0.0, 0.2, 0.1)])
     hit = runner.run([first | {"lambda_dp": v} for v in (0.0, np.nan, 0.1)])

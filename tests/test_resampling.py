@@ -52,7 +52,9 @@ def test_a_one_row_cell_is_skipped_with_a_notice():
 
 
 def test_resampling_changes_the_models_but_no_measured_row():
-    plain, resampled = (study_of(FRAME, trials=4, resample=step) for step in (None, "smotenc"))
+    plain, resampled = (
+        study_of(FRAME, trials=4, resample=step, cross_fit=False) for step in (None, "smotenc")
+    )
     assert plain.trials.records() != resampled.trials.records()
     np.testing.assert_allclose(
         plain.trials.counts.sum(axis=-1), resampled.trials.counts.sum(axis=-1)

@@ -98,7 +98,7 @@ def test_first_trials_may_lie_outside_the_range(tmp_path, sampler):
     for _ in range(2):
         assert study_of(people(), Home(tmp_path), **settings).trials.parameters[1] == {
             "lambda_dp": 500
-        } | ({"threshold_shift": 0} if sampler == "guided" else {})
+        }
 
 
 @pytest.mark.parametrize(

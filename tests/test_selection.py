@@ -31,11 +31,7 @@ def test_a_confirmed_model_keeps_its_budget_on_new_people(select, tmp_path):
     assert ran.json["confirmed"] is True
     assert ran.json["test_dp"] < ran.json["bounds"]["dp"] <= 0.1
     assert ran.json["bounds"]["eo"] <= 0.15
-    assert re.search(
-        r"group '[ab]' does worse than under the unpenalised model: it gets the right decision "
-        r"less often, -\d",
-        ran.err,
-    )
+    assert "group 'a' does worse than under the unpenalised model" in ran.err
     card = (tmp_path / "m/model-card.txt").read_text()
     assert "Confirmed at 95% confidence on the test rows: dp ≤ 0.1 and eo ≤ 0.15" in card
     fresh = people(100_000, seed=4)
@@ -56,13 +52,13 @@ def test_where_nothing_is_confirmed_the_advice_works(select, tmp_path):
 
 
 def test_an_unconfirmed_pick_says_so_everywhere(select, cli, tmp_path):
-    ran = select("--max-gap", "dp=0.04", "--confidence", 0)
+    ran = select("--max-gap", "dp=0.035", "--confidence", 0)
     assert "Unconfirmed" in ran.out
     assert "Unconfirmed" in (tmp_path / "m/model-card.txt").read_text()
     assert "unconfirmed" in repr(load_model("m"))
     front = cli("front", "loans", "--json").json
     assert load_model("m").card["val_accuracy"] == max(
-        r["val_accuracy"] for r in front if r["val_dp"] <= 0.04
+        r["val_accuracy"] for r in front if r["val_dp"] <= 0.035
     )
     people(20).to_csv("new.csv", index=False)
     assert "unconfirmed" in cli("predict", "m", "new.csv", "--out", "o.csv").err
@@ -181,7 +177,7 @@ def test_reasons_name_what_pushed_towards_the_unfavourable_decision(cli, favoura
 
 def test_a_group_skipped_in_one_rate_is_named_though_another_covers_it():
     search = fitted(
-        people(8000, groups="abc", shares=[0.48, 0.48, 0.04], gap=1.5, offset=-0.5),
+        people(8000, groups="abc", shares=[0.495, 0.495, 0.01], gap=1.5, offset=-0.5),
         gaps="eodds",
         n_trials=8,
     )

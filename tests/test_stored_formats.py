@@ -37,7 +37,9 @@ def test_stored_models_give_their_expected_predictions(folder):
     for name, model in (models | {"saved": load_model(folder / "model")}).items():
         scored = model.decide(rows)
         assert scored.prediction.tolist() == expected["predictions"][name]
-        np.testing.assert_allclose(scored.score, expected["scores"][name], atol=1e-3)
+        # A study of format 1 stores no scores: they are calibrated when a model is taken from it.
+        if name == "saved" or study.about["format"] > 1:
+            np.testing.assert_allclose(scored.score, expected["scores"][name], atol=1e-3)
 
 
 @pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)

@@ -1,9 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
-from fairopt.methods.trees import guess_groups
 from fairopt.search.runner import Runner
-from tests.people import config_of, dataset_of, people
+from fairopt.store.serving import models_of
+from tests.people import config_of, dataset_of, people, study_of
 
 
 @pytest.mark.parametrize("names", ["ab", "abc"])
@@ -14,8 +15,35 @@ def test_a_numeric_code_that_tells_the_group_is_found(names):
     dataset = dataset_of(frame, numeric=["course"], keep=["course"])
     position = [column.name for column in dataset.encoder.columns].index("course")
     assert dataset.encoder.knots[position] == sorted(set(frame.course))
-    task = Runner(dataset, config_of(), "mlp", "accuracy").method.task
-    rows = task.train
-    chances = guess_groups(task, rows).reshape(len(rows), -1, 2)
-    np.testing.assert_allclose(chances.sum(axis=1), 1)
-    assert chances[np.arange(len(rows)), rows.slots[:, 0], rows.labels].mean() > 0.9
+    lesson = Runner(dataset, config_of(), "mlp").method.teacher.lesson
+    rows, each = dataset.train, np.arange(len(dataset.train))
+    joint = lesson.membership[lesson.folds, each].reshape(len(rows), -1, 2)
+    np.testing.assert_allclose(joint.sum(axis=(1, 2)), 1, atol=1e-5)
+    assert joint.sum(axis=2)[each, rows.slots[:, 0]].mean() > 0.9
+
+
+def test_numbered_codes_that_were_never_seen_borrow_from_their_neighbours():
+    random = np.random.default_rng(0)
+    frame = people(3000).assign(job=random.integers(400, size=3000) * 10)
+    frame["approved"] = np.where(random.random(3000) < frame.job / 4000, "yes", "no")
+    (model,) = models_of(study_of(frame, categorical=["job"], trials=1), [0])
+    low, high = model.decide(frame.head(2).assign(job=[305, 3705], debt=0, income=40_000)).score
+    assert low < 0.2
+    assert high > 0.8
+
+
+def test_validation_gaps_are_not_flattered_by_groups_that_the_correction_learned_by_heart():
+    """With many rare categories, a network can tell its own rows' groups and nobody else's."""
+
+    def table(rows, seed):
+        noise = np.random.default_rng(seed).integers(200, size=(3, rows)).astype(str)
+        return people(rows, seed).assign(**{f"c{i}": np.char.add("v", noise[i]) for i in range(3)})
+
+    flattery = []
+    for seed in range(3):
+        frame = pd.concat([table(2000, seed), table(20_000, seed + 10)], ignore_index=True)
+        frame["part"] = np.where(frame.index < 2000, "train", "test")
+        trials = study_of(frame, split="part", seed=seed).trials
+        excess = trials.measures["test"]["dp_signed"] - trials.measures["val"]["dp_signed"]
+        flattery.append(excess[trials.landmarks()["fairest"]] - excess[0])
+    assert abs(np.mean(flattery)) < 0.025

@@ -1,180 +1,212 @@
-"""Each contestant fits on a split and gives its models. None sees a group at prediction.
+"""Each contestant learns from a sample and offers models. None sees a group at prediction."""
 
-A peer's time is that of fitting alone; fairopt's also takes in reading and measuring.
-"""
-
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import torch
-from fairlearn import reductions
-from fairret import statistic
-from fairret.loss import NormLoss
-from oxonfair import DataDict, FairPredictor, group_metrics
+import pandas as pd
 
-from benchmarks.peers.tasks import Split
-from benchmarks.timing import timed
+from benchmarks.peers.boosting import Boosting
+from benchmarks.peers.tasks import People, Sample
 from fairopt import FairSearch
-from fairopt.config import build_config
-from fairopt.data.columns import read_columns
-from fairopt.data.dataset import prepare
-from fairopt.data.encoding import Projection
-from fairopt.data.table import as_table
-from fairopt.measures import pareto
-from fairopt.measures.area import MOST_MODELS
-from fairopt.measures.counts import RATE_LABELS
 
-PARTS = ("validation", "test")
+Model = Callable[[People], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Entry:
-    """(models, 2) costs on the validation and the test rows."""
+class Offer:
+    """Models, and the (models, 2) accuracies and gaps that the contestant expects of them."""
 
-    seconds: float
-    validation: np.ndarray
-    test: np.ndarray
-
-
-def _entry(
-    split: Split, seconds: float, models: list[Callable], inputs: dict | None = None
-) -> Entry:
-    inputs = inputs or {part: split.rows(part)[0] for part in PARTS}
-    return Entry(seconds, *(split.costs(p, [model(inputs[p]) for model in models]) for p in PARTS))
+    models: list[Model]
+    estimates: np.ndarray
 
 
-def reference(split: Split) -> Entry:
-    seconds, model = timed(lambda: split.lightgbm().fit(*split.rows("train")[:2]))
-    return _entry(split, seconds, [model.predict, lambda rows: np.zeros(len(rows))])
+def _validated(sample: Sample, models: list[Model]) -> Offer:
+    validation = sample.parts[1]
+    estimates = [validation.measure(model(validation), sample.task.gap) for model in models]
+    return Offer(models, np.array(estimates))
 
 
-def fairopt(split: Split, **keywords: object) -> Entry:
-    search = FairSearch(split.gap, random_state=split.seed, favourable=split.favourable, **keywords)
-    arguments = {"sensitive_features": split.groups, "split": split.parts}
-    seconds, _ = timed(lambda: search.fit(split.features, split.labels, **arguments))
-    trials = search.study_.trials
-    return Entry(seconds, trials.costs()[trials.usable], trials.costs(part="test")[trials.usable])
+def fairopt(sample: Sample, budgets: np.ndarray, **keywords: object) -> Offer:
+    """The front of a default study. Its test rows, which influence nothing, are stand-ins."""
+    people, gap = sample.people, sample.task.gap
+    rows = people[np.arange(len(people) * 5 // 4) % len(people)]
+    parts = np.where(np.arange(len(rows)) < len(people), "train", "test")
+    search = FairSearch(gap, random_state=sample.seed, **keywords)
+    search.fit(rows.features, rows.labels, sensitive_features=rows.groups, split=parts)
+    front = search.front_
+    models = [lambda new, n=n: search.model(n).predict(new.features) for n in front.trial]
+    return Offer(models, front[["val_accuracy", f"val_{gap}"]].to_numpy())
 
 
-def oxonfair(split: Split) -> Entry:
-    """LightGBM for the outcome and for the group, with the `hybrid` search."""
-    start = time.perf_counter()
-    features, labels, groups = split.rows("train")
-    models = [split.lightgbm().fit(features, labels), split.lightgbm().fit(features, groups)]
+def oxonfair(sample: Sample, budgets: np.ndarray, is_tuned: bool) -> Offer:
+    """Its whole frontier from the `hybrid` search, with LightGBM for the outcome and the group."""
+    from oxonfair import DataDict, FairPredictor, group_metrics
 
-    def probabilities(part: str) -> np.ndarray:
-        return np.hstack([model.predict_proba(split.rows(part)[0]) for model in models])
+    boosting, (train, validation) = Boosting(sample, is_tuned), sample.parts
+    fitted = [
+        boosting.model(target).fit(boosting.inputs(train), getattr(train, target))
+        for target in ("labels", "groups")
+    ]
+    known: dict[int, np.ndarray] = {}
 
-    inputs = {"validation": probabilities("validation")}
-    _, labels, groups = split.rows("validation")
+    def probabilities(people: People) -> np.ndarray:
+        if id(people) not in known:
+            known[id(people)] = np.hstack(
+                [m.predict_proba(boosting.inputs(people)) for m in fitted]
+            )
+        return known[id(people)]
+
+    likeliest = probabilities(validation)[:, 2:].argmax(axis=1)
     predictor = FairPredictor(
         lambda rows: rows[:, :2].copy(),
-        DataDict(labels, inputs["validation"], groups),
+        DataDict(validation.labels, probabilities(validation), validation.groups),
         inferred_groups=lambda rows: rows[:, 2:],
-        use_fast="hybrid",
+        # The hybrid search fails where some group is never the likeliest.
+        use_fast="hybrid" if len({*likeliest}) == len({*validation.groups}) else False,
     )
-    rates = {"dp": "pos_pred_rate", "tpr": "true_pos_rate", "fpr": "false_pos_rate"}
-    gap = getattr(group_metrics, rates[split.rate]).max_diff
-    predictor.fit(group_metrics.accuracy, gap, 1.0)
-    seconds = time.perf_counter() - start
+    rate = group_metrics.pos_pred_rate if sample.task.gap == "dp" else group_metrics.true_pos_rate
+    predictor.fit(group_metrics.accuracy, rate.max_diff, 1.0)
 
-    def predict(bound: float, rows: np.ndarray) -> np.ndarray:
-        return predictor.fit(group_metrics.accuracy, gap, bound, recompute=False).predict(rows)
+    def predict(bound: float, people: People) -> np.ndarray:
+        predictor.fit(group_metrics.accuracy, rate.max_diff, bound, recompute=False)
+        return predictor.predict(probabilities(people))
 
-    bounds = predictor.frontier[0][1]
-    chosen = [partial(predict, b) for b in bounds[pareto.spread_evenly(bounds, MOST_MODELS)]]
-    return _entry(split, seconds, chosen, inputs | {"test": probabilities("test")})
+    return _validated(sample, [partial(predict, bound) for bound in predictor.frontier[0][1]])
 
 
-def _moment(split: Split, **options: float) -> reductions.Moment:
-    moments = {
-        "dp": "DemographicParity",
-        "tpr": "TruePositiveRateParity",
-        "fpr": "FalsePositiveRateParity",
-    }
-    return getattr(reductions, moments[split.rate])(**options)
+def _moment(sample: Sample, **options: float) -> object:
+    from fairlearn.reductions import DemographicParity, TruePositiveRateParity
+
+    return (DemographicParity if sample.task.gap == "dp" else TruePositiveRateParity)(**options)
 
 
-def grid_search(split: Split) -> Entry:
-    """32 points. With two groups their range is fitted to the smaller one."""
-    features, labels, groups = split.rows("train")
-    limit = 1.0
-    if groups.max() == 1:
-        counted = np.array(RATE_LABELS[split.rate])[labels]
-        shares = np.bincount(groups, counted) / len(groups)
-        # Fairlearn's multiplier acts on the first row's group, scaled by the other's share.
-        reach = (1.5 if split.rate == "dp" else 3.0) * shares.min()
-        limit = reach / (1 - shares[groups[0]] / shares.sum())
-    search = reductions.GridSearch(split.lightgbm(), _moment(split), grid_size=32, grid_limit=limit)
-    seconds, _ = timed(lambda: search.fit(features, labels, sensitive_features=groups))
-    return _entry(split, seconds, [model.predict for model in search.predictors_])
+def grid_search(sample: Sample, budgets: np.ndarray, is_tuned: bool) -> Offer:
+    """41 points in a range fitted to the smaller of two groups; 63 with four groups."""
+    from fairlearn.reductions import GridSearch
+
+    boosting, train = Boosting(sample, is_tuned), sample.parts[0]
+    shares = train.counted(sample.task.gap).mean(axis=0)
+    reach = (1.5 if sample.task.gap == "dp" else 3.0) * shares.min()
+    # Fairlearn's multiplier acts on the first row's group, scaled by the other's share.
+    size, limit = 41, reach / (1 - shares[train.groups[0]] / shares.sum())
+    if len(shares) > 2:
+        size, limit = 63, 2 * reach
+    search = GridSearch(boosting.model(), _moment(sample), grid_size=size, grid_limit=limit)
+    search.fit(boosting.inputs(train), train.labels, sensitive_features=train.groups)
+    models = [lambda new, m=m: m.predict(boosting.inputs(new)) for m in search.predictors_]
+    return _validated(sample, models)
 
 
-def exponentiated_gradient(split: Split) -> Entry:
-    """The unconstrained model, and bounds at shares of its gap: four, or two with many groups."""
-    features, labels, groups = split.rows("train")
-    start = time.perf_counter()
-    free = split.lightgbm().fit(features, labels)
-    gap = split.costs("train", [free.predict(features)])[0, 1]
-    models = [free.predict]
-    # Fairlearn bounds each group's distance from the overall rate, not from the other groups.
-    reach = gap * (1 - np.bincount(groups).min() / len(groups))
-    for share in (0.02, 0.25, 0.5, 0.75) if groups.max() == 1 else (0.05, 0.3):
-        moment = _moment(split, difference_bound=share * reach)
-        model = reductions.ExponentiatedGradient(split.lightgbm(), moment)
-        model.fit(features, labels, sensitive_features=groups)
-        models.append(partial(model.predict, random_state=split.seed))
-    return _entry(split, time.perf_counter() - start, models)
+def exponentiated_gradient(sample: Sample, budgets: np.ndarray, is_tuned: bool) -> Offer:
+    """One fit for each budget, and one at parity. Its random decisions are judged in expectation."""
+    from fairlearn.reductions import ExponentiatedGradient
+
+    boosting, train = Boosting(sample, is_tuned), sample.parts[0]
+    sizes, estimator = train.counted(sample.task.gap).sum(axis=0), boosting.model()
+
+    def fitted(budget: float) -> Model:
+        # Fairlearn bounds each group's distance from the overall rate, not from the other groups.
+        reach = 1 - sizes.min() / sizes.sum() if len(sizes) == 2 else 0.5
+        model = ExponentiatedGradient(estimator, _moment(sample, difference_bound=budget * reach))
+        model.fit(boosting.inputs(train), train.labels, sensitive_features=train.groups)
+        return lambda new: model._pmf_predict(boosting.inputs(new))[:, 1]
+
+    return _validated(sample, [fitted(budget) for budget in (1e-4, *budgets)])
 
 
-def fairret(split: Split) -> Entry:
-    """An MLP for each of ten strengths, on fairopt's binned inputs, which suit it best."""
-    table = as_table(split.features.assign(y=split.labels, group=split.groups, part=split.parts))
-    dataset = prepare(table, build_config({"target": "y", "sensitive": "group", "split": "part"}))
-    projection = Projection(dataset.encoder, dataset.train.codes, "bins")
-    encoded = torch.tensor(projection(read_columns(dataset.encoder.columns, table)))
-    inputs = {part: encoded[split.parts == part] for part in ("train", *PARTS)}
-    _, labels, groups = split.rows("train")
-    targets = torch.tensor(labels).float()[:, None]
-    membership = torch.nn.functional.one_hot(torch.tensor(groups)).float()
-    rates = {"dp": "PositiveRate", "tpr": "TruePositiveRate", "fpr": "FalsePositiveRate"}
-    violation = NormLoss(getattr(statistic, rates[split.rate])())
+def fairgbm(sample: Sample, budgets: np.ndarray, is_tuned: bool) -> Offer:
+    """Twelve speeds of its multipliers, times two tolerances. It has no constraint for `dp`."""
+    import fairgbm
 
-    def train(strength: float) -> Callable:
-        torch.manual_seed(split.seed)
-        nn = torch.nn
-        network = nn.Sequential(
-            nn.Linear(projection.width, 32),
-            nn.ReLU(),
-            nn.Linear(32, 16),
-            nn.ReLU(),
-            nn.Linear(16, 1),
+    boosting, train = Boosting(sample, is_tuned), sample.parts[0]
+    settings = boosting.settings() | {"objective": "constrained_cross_entropy"}
+    rounds, categories = settings.pop("n_estimators", 100), settings.pop("categorical_column")
+
+    def fitted(speed: float, tolerance: float) -> Model:
+        rows = fairgbm.Dataset(
+            boosting.inputs(train),
+            train.labels,
+            constraint_group=train.groups,
+            categorical_feature=categories,
         )
-        optimizer = torch.optim.AdamW(network.parameters(), 0.005, weight_decay=0.1)
-        batches = [b for _ in range(8) for b in torch.randperm(len(labels)).split(1024)[:-1]]
-        decay = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(batches))
-        for rows in batches:
-            logits = network(inputs["train"][rows])
-            loss = nn.functional.binary_cross_entropy_with_logits(logits, targets[rows])
-            given = () if split.rate == "dp" else (targets[rows],)
-            loss += strength * violation(logits, membership[rows], *given)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            decay.step()
-        return lambda rows: (network(rows)[:, 0] > 0).numpy()
+        constraint = {"constraint_type": "FNR", "constraint_fnr_tolerance": tolerance}
+        constraint["multiplier_learning_rate"] = speed
+        booster = fairgbm.train(settings | constraint, rows, rounds, categorical_feature=categories)
+        return lambda new: booster.predict(boosting.inputs(new), raw_score=True) > 0
 
-    seconds, models = timed(lambda: [train(s) for s in (0, *np.geomspace(0.005, 1.0, 9))])
-    return _entry(split, seconds, models, inputs)
+    speeds = np.geomspace(1e-3, 3, 12)
+    return _validated(sample, [fitted(s, t) for s in speeds for t in (0.0, budgets[2])])
 
 
-PEERS = {
+def fairret(sample: Sample, budgets: np.ndarray) -> Offer:
+    """An MLP on fairopt's inputs for each of 12 strengths, trained until validation stops gaining."""
+    import torch
+    from fairret import statistic
+    from fairret.loss import NormLoss
+    from torch import nn
+
+    encode, gap = _encoder(sample), sample.task.gap
+    violation = NormLoss(statistic.PositiveRate() if gap == "dp" else statistic.TruePositiveRate())
+    train, validation = (
+        (encode(part), torch.tensor(part.labels).float()[:, None], torch.tensor(part.counted("dp")))
+        for part in sample.parts
+    )
+
+    def fitted(strength: float) -> Model:
+        torch.manual_seed(sample.seed)
+        network = nn.Sequential(nn.Linear(train[0].shape[1], 32), nn.ReLU(), nn.Linear(32, 1))
+        optimizer = torch.optim.AdamW(network.parameters(), 0.01, weight_decay=1.0)
+        plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, factor=0.3, patience=2)
+
+        def loss(inputs: torch.Tensor, labels: torch.Tensor, groups: torch.Tensor) -> torch.Tensor:
+            logits = network(inputs)
+            penalty = violation(logits, groups.float(), *([] if gap == "dp" else [labels]))
+            return (
+                nn.functional.binary_cross_entropy_with_logits(logits, labels) + strength * penalty
+            )
+
+        while optimizer.param_groups[0]["lr"] > 5e-4:
+            for rows in torch.randperm(len(train[0])).tensor_split(max(len(train[0]) // 1024, 6)):
+                optimizer.zero_grad()
+                loss(*(values[rows] for values in train)).backward()
+                optimizer.step()
+            plateau.step(loss(*validation).item())
+        return lambda new: (network(encode(new))[:, 0] > 0).numpy()
+
+    return _validated(sample, [fitted(s) for s in (0, *np.geomspace(0.005, 1.0, 11))])
+
+
+def _encoder(sample: Sample) -> Callable[[People], object]:
+    import torch
+
+    from fairopt.config import build_config
+    from fairopt.data.columns import read_columns
+    from fairopt.data.dataset import prepare
+    from fairopt.data.encoding import Projection
+    from fairopt.data.table import as_table
+
+    frames = [
+        part.features.assign(y=part.labels, group=part.groups, part=name)
+        for part, name in zip(sample.parts, ("train", "test"), strict=True)
+    ]
+    config = build_config({"target": "y", "sensitive": "group", "split": "part"})
+    dataset = prepare(as_table(pd.concat(frames)), config)
+    projection = Projection(dataset.encoder, dataset.train.codes, "bins")
+    columns = dataset.encoder.columns
+    return lambda new: torch.tensor(projection(read_columns(columns, as_table(new.features))))
+
+
+_BOOSTED = {
     "OxonFair": oxonfair,
     "GridSearch": grid_search,
     "ExponentiatedGradient": exponentiated_gradient,
-    "fairret": fairret,
+    "FairGBM": fairgbm,
 }
-CONTESTANTS = {"reference": reference, "fairopt": fairopt, **PEERS}
+# Each peer's entries, of which the better one stands for it on a task.
+PEERS = {
+    name: {f"{name}-tuned": partial(run, is_tuned=True), name: partial(run, is_tuned=False)}
+    for name, run in _BOOSTED.items()
+} | {"fairret": {"fairret": fairret}}
+ENTRIES = {"fairopt": fairopt} | {name: run for own in PEERS.values() for name, run in own.items()}

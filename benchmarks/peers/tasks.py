@@ -1,139 +1,118 @@
-"""The benchmark's tasks, split once for all contestants."""
+"""The benchmark's tasks: a population, and samples of the other rows that contestants learn from."""
 
-import os
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from lightgbm import LGBMClassifier
 from sklearn.model_selection import train_test_split
 
-from fairopt.data.builtin import BUILT_IN
-from fairopt.measures.counts import Attribute, Layout, Tally
-from fairopt.measures.yardstick import Yardstick, costs
+from benchmarks.census import TARGETS, acs
 
-TWO_GROUPS = ("adult-sex", "adult-race", "compas", "bank", "acs-sex")
-TASKS = [(name, gap) for gap in ("dp", "eo") for name in TWO_GROUPS] + [("acs-race", "dp")]
-# Each further data set's file, target, adverse label and group.
-EXTRA_DATA = {
-    "credit": ("default of credit card clients.xlsx", "default payment next month", "1", "SEX"),
-    "dropout": ("student-dropout.csv", "Target", "Dropout", "Gender"),
-}
-EXTRA = [(name, gap) for gap in ("dp", "eo") for name in EXTRA_DATA]
-ACS_CATEGORIES = ["COW", "MAR", "OCCP", "POBP", "RELP", "SEX", "RAC1P"]
-
-
-@cache
-def acs() -> pd.DataFrame:
-    frame = pd.read_parquet(Path(os.environ["FAIROPT_DATA"]) / "acs-income.parquet")
-    return frame.reset_index(drop=True).astype(dict.fromkeys(ACS_CATEGORIES, "category"))
-
-
-@cache
-def _extra(name: str) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
-    file, target, adverse, column = EXTRA_DATA[name]
-    path = Path(os.environ["FAIROPT_DATA"]) / file
-    if name == "credit":
-        frame = pd.read_excel(path, header=1, index_col="ID", engine="calamine")
-    else:
-        frame = pd.read_csv(path, sep=";")
-    return frame.drop(columns=[column, target]), frame[target].astype(str) == adverse, frame[column]
-
-
-def _people(name: str, seed: int) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
-    """Features, labels and groups."""
-    if name in EXTRA_DATA:
-        return _extra(name)
-    if name.startswith("acs"):
-        frame = acs().sample(100_000, random_state=seed)
-        column, target, positive = ("SEX" if name == "acs-sex" else "RAC1P"), "PINCP", 1
-        groups = frame[column].astype(int)
-        groups = groups if name == "acs-sex" else groups.where(groups.isin([0, 1, 5]), 9)
-    else:
-        built_in = BUILT_IN[name.split("-")[0]]
-        frame = built_in.load().frame
-        target, positive = built_in.settings["target"], built_in.settings["positive"]
-        column = {"adult-sex": "sex", "bank": "age"}.get(name, "race")
-        values = frame[column]
-        is_first = (
-            values.between(25, 60)
-            if name == "bank"
-            else values.isin(["Male", "White", "Caucasian"])
-        )
-        groups = ~is_first
-    return frame.drop(columns=[column, target]), frame[target] == positive, groups
+POPULATION_ROWS = 80_000
+_WHITE, _BLACK, _ASIAN, _OTHER = 0, 1, 5, 9
 
 
 @dataclass(frozen=True)
-class Split:
-    name: str
-    gap: str
-    seed: int
+class People:
     features: pd.DataFrame
     labels: np.ndarray
     groups: np.ndarray
-    parts: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: np.ndarray) -> "People":
+        return People(self.features.iloc[rows], self.labels[rows], self.groups[rows])
+
+    def counted(self, gap: str) -> np.ndarray:
+        """(rows, groups): whether each row is in a group's rate."""
+        members = self.groups[:, None] == np.arange(self.groups.max() + 1)
+        return members & (self.labels == 1)[:, None] if gap == "eo" else members
+
+    def measure(self, decisions: np.ndarray, gap: str) -> tuple[float, float]:
+        """The accuracy and the gap of decisions, or of chances of saying yes."""
+        counted, yes = self.counted(gap), np.asarray(decisions, float)
+        accuracy = np.where(self.labels, yes, 1 - yes).mean()
+        return float(accuracy), float(np.ptp(yes @ counted / counted.sum(axis=0)))
+
+
+@dataclass(frozen=True)
+class Task:
+    """`by` is `sex`, `race` (White and Black) or `race4` (White, Black, Asian and the rest)."""
+
+    table: str
+    by: str
+    gap: str
+    size: int
+
+    def __str__(self) -> str:
+        return f"{self.table}-{self.by}-{self.gap}-{self.size}"
 
     @property
-    def favourable(self) -> int:
-        return 0 if self.name in ("compas", *EXTRA_DATA) else 1
-
-    @cached_property
-    def yardstick(self) -> Yardstick:
-        layout = Layout([Attribute("group", [str(g) for g in np.unique(self.groups)])])
-        return Yardstick(layout, self.favourable, "tpr" if self.favourable else "fpr")
+    def population(self) -> People:
+        return _divided(self.table, self.by)[0]
 
     @property
-    def rate(self) -> str:
-        return self.yardstick.rates_behind(self.gap)[0]
+    def others(self) -> People:
+        return _divided(self.table, self.by)[1]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The 80% of a sample that every contestant gets. A peer validates on a quarter of it."""
+
+    task: Task
+    seed: int
 
     @cached_property
-    def is_category(self) -> list[bool]:
-        return [not pd.api.types.is_numeric_dtype(dtype) for dtype in self.features.dtypes]
+    def people(self) -> People:
+        order = np.random.default_rng([self.seed, self.task.size]).permutation(
+            len(self.task.others)
+        )
+        return self.task.others[order[: self.task.size * 4 // 5]]
 
     @cached_property
-    def matrix(self) -> np.ndarray:
-        """The features with integer-coded categories, as LightGBM takes them."""
-        columns = zip(self.features.items(), self.is_category, strict=True)
-        return np.column_stack([pd.factorize(c)[0] if coded else c for (_, c), coded in columns])
-
-    def rows(self, part: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        chosen = self.parts == part
-        return self.matrix[chosen], self.labels[chosen], self.groups[chosen]
-
-    def lightgbm(self) -> LGBMClassifier:
-        small = (
-            {"num_leaves": 8, "n_estimators": 60} if (self.parts == "train").sum() < 10_000 else {}
+    def parts(self) -> list[People]:
+        """A peer's training and validation rows."""
+        people = self.people
+        strata = 2 * people.groups + people.labels
+        rows = train_test_split(
+            np.arange(len(people)), test_size=0.25, stratify=strata, random_state=self.seed
         )
-        categories = np.flatnonzero(self.is_category).tolist()
-        threads = int(os.environ.get("OMP_NUM_THREADS", 0)) or None
-        return LGBMClassifier(
-            verbose=-1,
-            random_state=self.seed,
-            categorical_column=categories,
-            n_jobs=threads,
-            **small,
-        )
-
-    def costs(self, part: str, decisions: list[np.ndarray]) -> np.ndarray:
-        """(models, 2): minus the accuracy, and the gap."""
-        _, labels, groups = self.rows(part)
-        layout = self.yardstick.layout
-        tally = Tally(layout, layout.slots([groups]), labels, np.ones(len(labels)))
-        counts = np.stack([tally(np.asarray(one).astype(int)) for one in decisions])
-        return costs(self.yardstick.measure(counts), "accuracy", [self.gap])
+        return [people[part] for part in rows]
 
 
-def split_of(name: str, gap: str, seed: int) -> Split:
-    features, labels, groups = _people(name, seed)
-    labels, groups = labels.to_numpy().astype(int), pd.factorize(groups, sort=True)[0]
-    strata = 2 * groups + labels
-    rest, test = train_test_split(
-        np.arange(len(labels)), test_size=0.2, stratify=strata, random_state=seed
+TUNING = [
+    Task("income", "sex", "dp", 6_000),
+    Task("income", "race", "dp", 6_000),
+    Task("income", "sex", "eo", 6_000),
+    Task("coverage", "race", "dp", 6_000),
+    Task("income", "race4", "dp", 6_000),
+    Task("income", "sex", "dp", 30_000),
+]
+# No default was chosen by its result on these.
+HELD_OUT = [
+    Task("coverage", "race", "eo", 6_000),
+    Task("coverage", "race4", "dp", 6_000),
+    Task("coverage", "race", "dp", 30_000),
+    Task("income", "race", "eo", 30_000),
+    Task("income", "race4", "eo", 30_000),
+]
+
+
+@cache
+def _divided(table: str, by: str) -> tuple[People, People]:
+    frame, column = acs(table), "SEX" if by == "sex" else "RAC1P"
+    groups = frame[column].astype(int)
+    if by == "race":
+        frame, groups = (part[groups.isin([_WHITE, _BLACK])] for part in (frame, groups))
+    elif by == "race4":
+        groups = groups.where(groups.isin([_WHITE, _BLACK, _ASIAN]), _OTHER)
+    people = People(
+        frame.drop(columns=[column, TARGETS[table]]),
+        frame[TARGETS[table]].to_numpy(),
+        pd.factorize(groups, sort=True)[0],
     )
-    _, validation = train_test_split(rest, test_size=0.25, stratify=strata[rest], random_state=seed)
-    parts = np.full(len(labels), "train", dtype=object)
-    parts[validation], parts[test] = "validation", "test"
-    return Split(name, gap, seed, features.reset_index(drop=True), labels, groups, parts)
+    order = np.random.default_rng(0).permutation(len(people))
+    return people[order[:POPULATION_ROWS]], people[order[POPULATION_ROWS:]]

@@ -57,26 +57,32 @@ def front(
 
 
 def show_trials(study: "Study", numbers: Sequence[int], more: Sequence[str] = ()) -> None:
-    from fairopt.store.summary import roles
+    from fairopt.store.summary import no_front, roles
 
     trials, named = study.trials, roles(study)
     if not trials.front():
-        say("No trial is on the front: each one failed, or hardly ever gives one of the answers.")
+        say(no_front(study))
     has_many_methods = len(set(trials.methods)) > 1
     measures = [trials.objective, *trials.gaps, *more]
     parameters = ["method"] if has_many_methods else list(trials.parameters[0])
+    on_test = [*study.yardstick.with_worst_off(measures), "decision_rate"]
     rows = []
     for record in [*study.records(numbers), *filter(None, [study.incumbent])]:
-        marks = [flag for flag in ("degenerate", "failed") if record.get(flag)]
-        state = marks or ([] if record.get("on_front", True) else ["dominated"])
+        marks = [
+            f.replace("_", " ") for f in ("degenerate", "levels_down", "failed") if record.get(f)
+        ]
+        state = marks or ([] if record.get("on_front", True) else ["off the front"])
         role = "incumbent" if record["trial"] is None else named.get(record["trial"])
         settings = [f"{v:.3g}" if isinstance(v := record.get(p), float) else v for p in parameters]
         figures = [record[f"val_{name}"] for name in measures]
-        figures += [_with_margin(record, name) for name in [*measures, "decision_rate"]]
+        figures += [_with_margin(record, name) for name in on_test]
         rows.append([record["trial"], *settings, *figures, ", ".join(filter(None, [role, *state]))])
     header = ["trial", *parameters, *(f"val_{name}" for name in measures)]
-    header += [f"test_{name}" for name in [*measures, "decision_rate"]]
+    is_worst_off = {name: name.endswith(("_lowest", "_highest")) for name in on_test}
+    header += [name if is_worst_off[name] else f"test_{name}" for name in on_test]
     show_table([*header, ""], rows, left=[len(header)])
+    worst_off = " and ".join(name for name in on_test if is_worst_off[name])
+    show(f"{worst_off}: the worst-off group's rate on the test rows.")
     show("± reaches the farther end of the 95% interval.\n")
 
 
@@ -84,6 +90,8 @@ def _with_margin(record: dict[str, Any], name: str) -> str | None:
     value, low, high = (record[f"test_{name}{ending}"] for ending in ("", "_low", "_high"))
     if value is None or low is None or high is None:
         return None
+    if name.endswith(("_lowest", "_highest")):
+        return f"{value:.3f}"
     return f"{value:.3f} ±{max(value - low, high - value):.3f}"
 
 

@@ -48,11 +48,11 @@ def _explain(study: "Study", numbers: list[int]) -> None:
     if all(study.explanation(number) for number in numbers):
         return
     from fairopt.data.builtin import load_table
-    from fairopt.data.dataset import prepare
     from fairopt.search.explaining import explain_trials
+    from fairopt.search.opening import dataset_of
 
     try:
-        dataset = prepare(load_table(study.config), study.config)
+        dataset = dataset_of(study, load_table(study.config), study.config)
         if dataset.fingerprint() != study.about["fingerprint"]:
             raise InputError("It has changed since the study ran.")
     except InputError as cause:

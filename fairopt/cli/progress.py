@@ -48,6 +48,8 @@ class Narrator(Observer):
         self._stop_bar()
         if failed := int(trials.failed.sum()):
             notify([f"{failed} of the trials diverged in training and count as failed."])
+        if levelled := int(trials.levels_down.sum()):
+            notify([f"{levelled} of the trials level down, so they are on no front."])
         show(f"\n{study.name}: {len(trials.front())} of {len(trials)} trials are on the front.\n")
         show_trials(study, digest(study))
         say("Explaining the models and logging to MLflow...")

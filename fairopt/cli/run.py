@@ -90,8 +90,8 @@ def run(
     """Run a study, or continue it. Options that take a column, gap or method can be repeated."""
     from fairopt.config import Machines, StudyConfig
     from fairopt.data.builtin import configure, load_table
-    from fairopt.data.dataset import prepare
     from fairopt.methods.registry import method_names
+    from fairopt.search.opening import dataset_for
     from fairopt.store.home import Home
 
     flags = {
@@ -103,7 +103,7 @@ def run(
     method_names(config.methods)
     machines = Machines.build({"workers": workers, "scheduler": scheduler, "device": device})
     studies = Home(home)
-    dataset = prepare(load_table(config), config)
+    dataset = dataset_for(load_table(config), config, studies)
     _introduce(dataset)
 
     from fairopt.cli.progress import Narrator, NextSteps

@@ -1,5 +1,6 @@
 """Feature columns: their type is inferred once and then reads every table the same way."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -28,6 +29,7 @@ MIN_LEVEL_ROWS = 5
 _MIN_READABLE_SHARE = 0.9
 _MANY_VALUES = 20
 _FEW_ROWS = 32
+_NUMBERED = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class Column:
     A number or date is its value, NaN when missing; `blanks` are the texts that stood for
     missing in training and `style` its decimal mark or date order. A category is its position
     in `levels`, where "" is the missing value, or `len(levels)` when it is rare or unseen.
+
+    Where the levels are numbers, as codes of occupations or diagnoses are, neighbours tend to be
+    alike. So a rare one's code has a fraction, which says between which levels it lies.
     """
 
     name: str
@@ -44,6 +49,7 @@ class Column:
     levels: list[str] = field(default_factory=list)
     blanks: list[str] = field(default_factory=list)
     style: str | None = None
+    is_numbered: bool = False
 
     def read(self, cells: pd.Series, decimal: str | None) -> np.ndarray:
         if self.kind == "category":
@@ -55,6 +61,13 @@ class Column:
         strays[strays] = [value_key(cell) not in self.blanks for cell in cells[strays]]
         return strictly(Parsed(parsed.values, strays), cells, self.kind)
 
+    def ranks(self, codes: np.ndarray) -> np.ndarray:
+        """Each numbered category's place among the levels; NaN for a cell that is no number."""
+        size = len(self.levels)
+        by_level = np.searchsorted(self._ordered, self._numbers) + 0 * self._numbers
+        between = np.round((codes - size) * (size + 2)) - 1.5
+        return np.where(codes > size, between, np.append(by_level, np.nan)[codes.astype(np.intp)])
+
     def describe(self) -> str:
         return f"{self.name} ({len(self.levels)})" if self.kind == "category" else self.name
 
@@ -64,11 +77,22 @@ class Column:
         codes, distinct = factorized(cells)
         return np.array([self._code(v) for v in [*distinct.tolist(), None]], dtype=float)[codes]
 
-    def _code(self, cell: object) -> int:
+    def _code(self, cell: object) -> float:
         key = "" if pd.isna(cell) else value_key(cell)
         if key not in self._positions:
             key = "" if key in BLANKS else _unpadded(key)
-        return self._positions.get(key, len(self.levels))
+        size = len(self.levels)
+        if key in self._positions or not (self.is_numbered and _NUMBERED.fullmatch(key)):
+            return self._positions.get(key, size)
+        return size + (int(np.searchsorted(self._ordered, float(key))) + 1) / (size + 2)
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        return np.array([float(level or "nan") for level in self.levels])
+
+    @cached_property
+    def _ordered(self) -> np.ndarray:
+        return np.sort(self._numbers)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -202,4 +226,6 @@ def _category(cells: pd.Series, max_levels: int, notices: list[str]) -> Column:
     pooled = np.count_nonzero(sizes) - len(common)
     if sizes[common].sum() < 0.99 * len(cells):
         notices.append(f"Column {name!r}: its {pooled:,} rarest values are pooled as one.")
-    return Column(name, "category", levels=sorted(keys[i] for i in common))
+    kept = sorted(keys[i] for i in common)
+    is_numbered = len(kept) > 3 and all(_NUMBERED.fullmatch(key) for key in kept if key)
+    return Column(name, "category", levels=kept, is_numbered=is_numbered)

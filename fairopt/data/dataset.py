@@ -11,6 +11,7 @@ from fairopt.data.features import read_features
 from fairopt.data.groups import possible_columns, read_groups, split_specification
 from fairopt.data.incumbent import read_incumbent, rows_with_incumbent
 from fairopt.data.labels import Labels, read_labels
+from fairopt.data.objective import objective_for
 from fairopt.data.rows import Rows, strata
 from fairopt.data.splits import PART_NAMES, TEST, TRAIN, VALIDATION, deal, read_entities, read_split
 from fairopt.data.table import Table
@@ -19,7 +20,7 @@ from fairopt.limits import MIN_ROWS
 from fairopt.measures.counts import RATE_LABELS, Layout, Tally, denominators
 from fairopt.measures.yardstick import Yardstick
 
-# Below this, a fifth of the rows is too noisy to choose a front from.
+# Below this a fifth of the rows is so noisy that any method is worth fitting again for each fold.
 CROSS_FIT_BELOW_ROWS = 3_000
 MIN_GROUP_ROWS = 30
 _MIN_GROUP_ROWS_AT_A_PINCH = 15
@@ -35,6 +36,7 @@ class Dataset:
     encoder: Encoder
     labels: Labels
     yardstick: Yardstick
+    objective: str
     left_out: dict[str, str]
     notices: list[str]
     incumbent: dict[str, np.ndarray]  # Its decisions on the `val` and `test` rows, if there is one.
@@ -115,8 +117,20 @@ def prepare(table: Table, config: StudyConfig) -> Dataset:
     if config.incumbent:
         decisions = read_incumbent(table, config, words, masks[VALIDATION], notices)
         incumbent = {"val": decisions[masks[VALIDATION]], "test": decisions[masks[TEST]]}
+    # Stated test rows have no say. Dealt ones do, or the seed could tip the choice.
+    seen = ~masks[TEST] if config.split else slice(None)
+    objective = objective_for(config, words, labels[seen], weights[seen], notices)
     return Dataset(
-        train, validation, test, encoder, words, yardstick, features.left_out, notices, incumbent
+        train,
+        validation,
+        test,
+        encoder,
+        words,
+        yardstick,
+        objective,
+        features.left_out,
+        notices,
+        incumbent,
     )
 
 
@@ -172,7 +186,10 @@ def _divide(
     is_stated = bool(config.split) and VALIDATION in parts
     rest = parts != TEST
     cross_fit = config.cross_fit
-    if cross_fit or (cross_fit is None and len(parts) < CROSS_FIT_BELOW_ROWS and not is_stated):
+    if cross_fit is None:
+        is_worth_it = config.has_cross_fitted_base or len(parts) < CROSS_FIT_BELOW_ROWS
+        cross_fit = not is_stated if config.split else is_worth_it
+    if cross_fit:
         return [rest, rest, ~rest]
     if config.split and not is_stated:
         notices.append("The split names no validation rows, so some training rows serve as such.")

@@ -17,6 +17,7 @@ from fairopt.data.columns import MIN_LEVEL_ROWS, Column
 
 BACKGROUND_ROWS = 16
 _SUMMARISED_ROWS = 200_000
+_LEVELS_PER_RANGE, _MOST_RANGES = 6, 32
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,25 @@ class Encoder:
     @cached_property
     def starts(self) -> np.ndarray:
         """Where each column's basis functions begin, then their total."""
-        pairs = zip(self.columns, self.knots, strict=True)
-        return np.cumsum([0] + [len(knots or column.levels) + 1 for column, knots in pairs])
+        return np.cumsum([0] + [(len(knots) or len(c.levels)) + 1 for c, knots in self.parts])
+
+    @cached_property
+    def parts(self) -> list[tuple[Column, np.ndarray]]:
+        """Each of the `inputs` as a column, with its knots."""
+        parts = [(c, np.array(knots)) for c, knots in zip(self.columns, self.knots, strict=True)]
+        for column in self.columns:
+            if column.is_numbered:
+                ranges = min(len(column.levels) // _LEVELS_PER_RANGE, _MOST_RANGES)
+                knots = np.linspace(0, len(column.levels) - 1, ranges + 1)
+                parts.append((Column(column.name, "number"), knots))
+        return parts
+
+    def inputs(self, codes: np.ndarray) -> np.ndarray:
+        """The codes with rare categories pooled, then the rank of each numbered category."""
+        numbered = [at for at, column in enumerate(self.columns) if column.is_numbered]
+        inputs = np.column_stack([codes, *(self.columns[i].ranks(codes[:, i]) for i in numbered)])
+        inputs[:, numbered] = np.floor(codes[:, numbered])
+        return inputs
 
     @cached_property
     def is_category(self) -> np.ndarray:
@@ -57,11 +75,11 @@ class Encoder:
 
     def locate(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's lower basis function within its column, and how far it is to the next."""
-        positions = np.array(codes, order="F")
-        for index in np.flatnonzero(~self.is_category):
-            knots = self._knot_arrays[index]
-            between = np.interp(codes[:, index], knots, np.arange(len(knots)))
-            positions[:, index] = np.where(np.isnan(codes[:, index]), len(knots), between)
+        positions = np.asfortranarray(self.inputs(codes), float)
+        for index in np.flatnonzero(self._is_measured):
+            values, knots = positions[:, index], self.parts[index][1]
+            between = np.interp(values, knots, np.arange(len(knots)))
+            positions[:, index] = np.where(np.isnan(values), len(knots), between)
         lower = positions.astype(np.int32)
         return lower, positions - lower
 
@@ -69,7 +87,7 @@ class Encoder:
         """Map (rows, columns) codes to the sparse (rows, basis functions) matrix."""
         lower, fraction = self.locate(codes)
         lower += self.starts[:-1].astype(np.int32)
-        numbers = ~self.is_category
+        numbers = self._is_measured
         upper = lower[:, numbers] + (fraction[:, numbers] > 0)
         indices = np.hstack([lower, upper])
         values: np.ndarray = np.hstack([1 - fraction, fraction[:, numbers]], dtype=dtype)
@@ -85,25 +103,26 @@ class Encoder:
         return cls(**{**content, "columns": [Column(**column) for column in content["columns"]]})
 
     @cached_property
-    def _knot_arrays(self) -> list[np.ndarray]:
-        return [np.array(knots) for knots in self.knots]
+    def _is_measured(self) -> np.ndarray:
+        return np.array([column.kind != "category" for column, _ in self.parts])
 
 
 class Projection:
     """Dense, centred inputs as a linear map of the basis.
 
     `bins` gives a number one ramp for each bin and `standard` its standardised value; both
-    one-hot the categories. `ordinal` also standardises each category's alphabetical rank.
+    one-hot the categories, and only `bins` reads the ranks of numbered ones. `ordinal` also
+    standardises each category's alphabetical rank.
     """
 
     def __init__(self, encoder: Encoder, codes: np.ndarray, style: str) -> None:
         self._encoder = encoder
         lower, fraction = encoder.locate(codes[:: -(-len(codes) // _SUMMARISED_ROWS)])
         self._tables = [
-            _table(column, np.array(knots), lower[:, index], fraction[:, index], style)
-            for index, (column, knots) in enumerate(
-                zip(encoder.columns, encoder.knots, strict=True)
-            )
+            _table(column, knots, lower[:, index], fraction[:, index], style)
+            if style == "bins" or index < len(encoder.columns)
+            else np.zeros((len(knots) + 1, 0))
+            for index, (column, knots) in enumerate(encoder.parts)
         ]
         self._starts = np.cumsum([0] + [table.shape[1] for table in self._tables])
         self.width = int(self._starts[-1])

@@ -58,8 +58,9 @@ def read_features(
             max_levels=int(np.clip(8192 // len(names), 8, 512)),
             notices=remarks,
         )
-        reason = screening.why_useless(column, values[learn_from], table.frame[name].iloc[sample])
-        if not reason and (source := screening.stands_in_for(column, values[sample], attributes)):
+        pooled = np.floor(values) if column.is_numbered else values
+        reason = screening.why_useless(column, pooled[learn_from], table.frame[name].iloc[sample])
+        if not reason and (source := screening.stands_in_for(column, pooled[sample], attributes)):
             reason = f"it merely recodes {source!r}"
         if not reason and name.endswith(")"):
             original = originals.get(values[learn_from].tobytes())
@@ -70,7 +71,7 @@ def read_features(
             continue
         if f"{name} (2)" in names:
             originals[values[learn_from].tobytes()] = name
-        if screening.gives_away(column, values[sample], labels[sample]):
+        if screening.gives_away(column, pooled[sample], labels[sample]):
             remarks.append(
                 f"Column {name!r} alone all but gives away the target. "
                 "Use --drop if it is not known when the decision is made."

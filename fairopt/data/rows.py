@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 
 from fairopt.measures.counts import Layout, Tally
+from fairopt.measures.sample import Sample
+from fairopt.measures.yardstick import Yardstick
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,17 @@ class Rows:
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
-    def at_most(self, count: int) -> Self:
-        """A fixed sample of the rows."""
+    def sample_of(self, count: int) -> np.ndarray | slice:
+        """Which rows make up a fixed sample of at most `count`."""
         if len(self) <= count:
-            return self
-        return self[np.sort(np.random.default_rng(0).choice(len(self), count, replace=False))]
+            return slice(None)
+        return np.sort(np.random.default_rng(0).choice(len(self), count, replace=False))
+
+    def at_most(self, count: int) -> Self:
+        return self[self.sample_of(count)]
+
+    def as_sample(self, yardstick: Yardstick) -> Sample:
+        return Sample(yardstick, self.slots, self.labels, self.weights, self.entities)
 
     def tally(self, layout: Layout) -> Tally:
         return Tally(layout, self.slots, self.labels, self.weights)

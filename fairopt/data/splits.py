@@ -5,10 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from fairopt.data.rows import Rows, strata
 from fairopt.data.text import levels_of
 from fairopt.errors import InputError, counted, unknown
+from fairopt.measures.counts import Layout
 
 TRAIN, VALIDATION, TEST = range(3)
+_FOLDED_ROWS = 300_000
 PART_NAMES = ("train", "validation", "test")
 _SPELLINGS = {"train": TRAIN, "training": TRAIN, "validation": VALIDATION, "test": TEST}
 _SPELLINGS |= {"val": VALIDATION, "valid": VALIDATION, "testing": TEST}
@@ -27,6 +30,16 @@ def deal(
     # A random offset for each stratum keeps the tiny ones from all rounding the same way.
     positions = (ranks + random.random(len(sizes))[stratum]) / sizes[stratum]
     return np.searchsorted(np.cumsum(shares)[:-1], positions)[entity_of_row].astype(np.int8)
+
+
+def folds_of(rows: Rows, layout: Layout, seed: int) -> np.ndarray:
+    """Each row's fold. A large table needs fewer, since a model of half of it is nearly as good."""
+    count = int(np.clip(round(_FOLDED_ROWS / len(rows)), 2, 5))
+    folds = deal(strata(layout, rows.slots, rows.labels), rows.entities, [1 / count] * count, seed)
+    present, folds = np.unique(folds, return_inverse=True)
+    if len(present) < 2:
+        raise InputError("The training rows all belong to one entity. Check --entity.")
+    return folds
 
 
 def read_split(cells: pd.Series, entities: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from fairopt.config import Machines, StudyConfig, Value, build_config
-from fairopt.data.dataset import prepare
 from fairopt.data.labels import read_labels
 from fairopt.data.table import Table, as_table
 from fairopt.errors import InputError, NoModelFound, warn
@@ -19,6 +18,7 @@ from fairopt.estimator.arguments import as_column, join
 from fairopt.model.served import FairModel
 from fairopt.search.loop import run_study
 from fairopt.search.observer import Observer
+from fairopt.search.opening import dataset_for
 from fairopt.store.consequences import find_reference
 from fairopt.store.home import Home
 from fairopt.store.selection import Request
@@ -148,9 +148,9 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         roles = {"weight": sample_weight, "split": split, "entity": entity}
         table, settings = join(features, y, sensitive_features, roles, self._settings())
         config = build_config(settings)
-        dataset = prepare(table, config)
-        find_reference(dataset.yardstick.layout, self.reference)  # A mistake shows before the work.
         home = None if self.home is None else Home(self.home)
+        dataset = dataset_for(table, config, home)
+        find_reference(dataset.yardstick.layout, self.reference)  # A mistake shows before the work.
         machines = Machines.build({name: getattr(self, name) for name in Machines.model_fields})
         self.study_ = run_study(config, dataset, home, self._observers(home), machines)
         trials = self.study_.trials
@@ -240,7 +240,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         """Draw the front on a new pyplot figure, and return the figure."""
         from matplotlib import pyplot
 
-        from fairopt.reporting.plots import front_plot
+        from fairopt.reporting.front_plot import front_plot
 
         check_is_fitted(self)
         return front_plot(self.study_, pyplot.figure())

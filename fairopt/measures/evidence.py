@@ -10,7 +10,7 @@ import numpy as np
 from fairopt.measures import intervals
 from fairopt.measures.counts import RATE_LABELS, denominators, divide, rates
 from fairopt.measures.intervals import Rates, z_score
-from fairopt.measures.yardstick import GAPS, Yardstick
+from fairopt.measures.yardstick import GAPS, RATE_NAMES, Yardstick
 
 Interval = tuple[np.ndarray, np.ndarray]
 SHOWN_CONFIDENCE = 0.95
@@ -70,7 +70,7 @@ class Evidence:
         found["balanced_accuracy"] = ((1 + low) / 2, (1 + high) / 2)
         found["auc"] = intervals.auc_interval(auc, rejections.sizes, hits.sizes, SHOWN_Z)
         for gap in GAPS:
-            found[gap] = self._gap_interval(gap)
+            found[gap] = self.gap_interval(gap)
             rate = self.yardstick.rates_behind(gap)[0]
             pair = self.yardstick.pair(rate)
             if pair is not None and gap not in ("eodds", "impact_ratio"):
@@ -78,9 +78,15 @@ class Evidence:
                 found[f"{gap}_signed"] = intervals.difference_interval(
                     next(sides), next(sides), SHOWN_Z
                 )
+        for rate, name in RATE_NAMES.items():
+            low, high = self.rates[rate].interval(SHOWN_Z)
+            for end, pick in (("lowest", np.min), ("highest", np.max)):
+                extreme = self.yardstick.extreme
+                found[f"{name}_{end}"] = extreme(pick, low, rate), extreme(pick, high, rate)
         return found
 
-    def _gap_interval(self, gap: str) -> Interval:
+    def gap_interval(self, gap: str, among: int = 1) -> Interval:
+        """`among` is the number of gaps that are looked at together."""
         behind, ends = self.yardstick.rates_behind(gap), []
         for rate in behind:
             pairs = ordered_pairs(self.yardstick.compared(rate))
@@ -88,7 +94,7 @@ class Evidence:
                 undefined = np.nan * self.rates["accuracy"].values
                 return undefined, undefined
             # The widest of many pairs looks too wide, so the near end allows for all of them.
-            near = z_score(1 - (1 - SHOWN_CONFIDENCE) / len(pairs) / len(behind))
+            near = z_score(1 - (1 - SHOWN_CONFIDENCE) / len(pairs) / len(behind) / among)
             first, second = self.between(gap, rate, pairs)
             if gap == "impact_ratio":
                 low = intervals.ratio_lower(first, second, SHOWN_Z).min(axis=-1)

@@ -21,7 +21,9 @@ def hypervolume(costs: np.ndarray, corner: np.ndarray) -> float:
 def knee(costs: np.ndarray) -> int:
     """The row nearest to the ideal point, with performance weighing as much as all gaps."""
     scaled = _scaled(costs)
-    return int(np.argmin(scaled[:, 0] ** 2 + (scaled[:, 1:] ** 2).mean(axis=1)))
+    return int(
+        np.argmin(scaled[:, 0] ** 2 + (scaled[:, 1:] ** 2).sum(axis=1) / max(costs.shape[1] - 1, 1))
+    )
 
 
 def fairest(costs: np.ndarray) -> int:

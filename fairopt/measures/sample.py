@@ -46,6 +46,14 @@ class Sample:
         }
         return Evidence(self.yardstick, found)
 
+    def row_worth(self, decisions: np.ndarray) -> dict[str, np.ndarray]:
+        """For each of the evidence's rates, the independent rows that a unit of weight is worth."""
+        counted = Evidence.from_counts(self.yardstick, self.counts(decisions)).rates
+        found = self.evidence(decisions).rates
+        return {
+            name: np.atleast_1d(divide(found[name].sizes, counted[name].sizes)) for name in found
+        }
+
     def by_slot(self, outcomes: np.ndarray, rate: str = "dp") -> Rates:
         """How often `outcomes` is true among each slot's rows with the rate's labels."""
         size = self.yardstick.layout.size

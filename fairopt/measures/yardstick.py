@@ -11,6 +11,12 @@ from fairopt.measures.counts import RATE_LABELS, Attribute, Layout, divide, rate
 Measures = dict[str, np.ndarray]
 OBJECTIVES = ("accuracy", "balanced_accuracy", "auc")
 GAPS = ("dp", "eo", "eodds", "tpr", "fpr", "impact_ratio")
+RATE_NAMES = {"dp": "selection", "tpr": "tpr", "fpr": "fpr"}
+RATE_TITLES = {
+    "selection": "selection rate",
+    "tpr": "true-positive rate",
+    "fpr": "false-positive rate",
+}
 TITLES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -22,6 +28,10 @@ TITLES = {
     "tpr": "True-positive-rate gap (tpr)",
     "fpr": "False-positive-rate gap (fpr)",
     "impact_ratio": "Impact ratio",
+} | {
+    f"{rate}_{end}": f"{end.capitalize()} group's {title}"
+    for rate, title in RATE_TITLES.items()
+    for end in ("lowest", "highest")
 }
 
 
@@ -43,10 +53,26 @@ class Yardstick:
         aliases = {"eo": [self.eo_rate], "eodds": ["tpr", "fpr"], "impact_ratio": ["dp"]}
         return aliases.get(gap, [gap])
 
+    def searched_rates(self, gaps: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(rate for gap in gaps for rate in self.rates_behind(gap)))
+
+    def worst_off(self, gap: str) -> list[str]:
+        """The measures that hold the worst-off group's rate, for each rate behind a gap."""
+        end = "lowest" if self.favourable else "highest"
+        return [f"{RATE_NAMES[rate]}_{end}" for rate in self.rates_behind(gap)]
+
+    def with_worst_off(self, names: Sequence[str]) -> list[str]:
+        """These measures, with the worst-off group's rate after each gap."""
+        after = [[name, *(self.worst_off(name) if name in GAPS else [])] for name in names]
+        return list(dict.fromkeys(name for own in after for name in own))
+
     def compared(self, rate: str) -> list[np.ndarray]:
         """For each steering attribute, the slots whose `rate` is compared."""
         small = self.too_small.get(rate, [])
-        kept = [np.setdiff1d(self.layout.known(index), small) for index in self.layout.steering]
+        kept = [
+            np.array([slot for slot in self.layout.known(index).tolist() if slot not in small])
+            for index in self.layout.steering
+        ]
         return [slots for slots in kept if len(slots) > 1]
 
     def pair(self, rate: str) -> np.ndarray | None:
@@ -76,7 +102,17 @@ class Yardstick:
             if (pair := self.pair(rate)) is not None:
                 by_group = rates(counts[..., pair, :, :], rate)
                 measures[f"{gap}_signed"] = by_group[..., 0] - by_group[..., 1]
+        for rate, name in RATE_NAMES.items():
+            by_slot = rates(counts, rate)
+            measures[f"{name}_lowest"] = self.extreme(np.min, by_slot, rate)
+            measures[f"{name}_highest"] = self.extreme(np.max, by_slot, rate)
         return measures
+
+    def extreme(self, pick: Any, by_slot: np.ndarray, rate: str) -> np.ndarray:
+        """The least or the greatest of (..., slots) values, among the groups that are compared."""
+        if not (compared := self.compared(rate)):
+            return np.full(by_slot.shape[:-1], np.nan)
+        return pick(by_slot[..., np.concatenate(compared)], axis=-1)
 
     def is_degenerate(self, counts: np.ndarray) -> np.ndarray:
         """Whether the rarer decision is less than a tenth as common as the rarer label."""

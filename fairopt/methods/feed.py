@@ -15,6 +15,7 @@ from fairopt.methods.interface import Task
 
 _MOST_CACHED_INPUTS = 1 << 28
 _PIECE_ROWS = 8192
+_FEWEST_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Batch:
     """`membership` is (rows, cells), where cell 2·slot + label holds a group's rows of a label.
 
     `chances` and `expected_membership` are the labels and membership to train on: a teacher's,
-    or else the observed ones. `hints` is the base score, with no columns if there is none.
+    or else the observed ones. `hints` is the base score, with no columns if there is none. A
+    teacher's membership has a first axis of copies, of which `folds` names each row's own.
     """
 
     inputs: Tensor
@@ -32,15 +34,19 @@ class Batch:
     hints: Tensor
     chances: Tensor
     expected_membership: Tensor
+    folds: Tensor | None = None
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """What a teacher says of each of a feed's rows."""
+    """What a teacher says of each of a feed's rows. `membership` is (copies, rows, cells): one
+    copy for each fold, from the teacher that never saw it, and then their mean.
+    """
 
     hints: np.ndarray
     chances: np.ndarray
     membership: np.ndarray
+    folds: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -69,16 +75,11 @@ class Schedule:
 
 
 def schedule_for(
-    rows: int,
-    seed: int,
-    epochs: int,
-    smallest_batch: int,
-    fewest_steps: int = 100,
-    most_steps: int = 1500,
+    rows: int, seed: int, epochs: int, smallest_batch: int, most_steps: int
 ) -> Schedule:
     """Batches grow with the table. A huge one needs fewer passes, and a tiny one more."""
     batch_size = min(int(np.clip(2 ** np.round(np.log2(rows / 50)), smallest_batch, 1024)), rows)
-    steps = int(np.clip(epochs * (rows // batch_size), fewest_steps, most_steps))
+    steps = int(np.clip(epochs * (rows // batch_size), _FEWEST_STEPS, most_steps))
     return Schedule(rows, batch_size, steps, seed)
 
 
@@ -86,7 +87,8 @@ class Feed:
     """Turns row numbers into batches. Inputs that would fill memory are encoded as needed."""
 
     def __init__(self, task: Task, projection: Projection, most_rows: int | None = None) -> None:
-        self.rows = task.train.at_most(most_rows or len(task.train))
+        self.chosen = task.train.sample_of(most_rows or len(task.train))
+        self.rows = task.train[self.chosen]
         self._encode, self.width = projection, projection.width
         self._steering, self.slots = (
             task.yardstick.layout.steering,
@@ -116,23 +118,29 @@ class Feed:
         self._lesson = lesson
 
     def __getitem__(self, rows: Tensor) -> Batch:
+        return self.batch(rows)
+
+    def batch(self, rows: Tensor, with_inputs: bool = True) -> Batch:
         rows = rows.to(self.device)
         labels, weights, cells = (values.index_select(0, rows) for values in self._targets)
         membership = weights.new_zeros(len(rows), 2 * self.slots).scatter_(1, cells, 1.0)
-        if self._inputs is None:
+        inputs = nothing = membership[:, :0]
+        if with_inputs and self._inputs is None:
             inputs = self._encoded(self.rows.codes[rows.cpu().numpy()])
-        else:
+        elif with_inputs and self._inputs is not None:
             inputs = self._inputs.index_select(0, rows)
-        taught = [values.index_select(0, rows) for values in self._taught] if self._lesson else []
-        return Batch(
-            inputs, labels, weights, membership, *taught or (membership[:, :0], labels, membership)
-        )
+        if self._lesson is None:
+            return Batch(inputs, labels, weights, membership, nothing, labels, membership)
+        hints, chances, expected, folds = self._taught
+        taught = hints[rows], chances[rows], expected.index_select(1, rows), folds[rows]
+        return Batch(inputs, labels, weights, membership, *taught)
 
     @cached_property
     def _taught(self) -> list[Tensor]:
         assert self._lesson
         parts = (self._lesson.hints, self._lesson.chances, self._lesson.membership)
-        return [torch.tensor(part, dtype=self.dtype, device=self.device) for part in parts]
+        tensors = [torch.as_tensor(part, dtype=self.dtype, device=self.device) for part in parts]
+        return [*tensors, torch.as_tensor(self._lesson.folds, device=self.device)]
 
     @cached_property
     def _targets(self) -> tuple[Tensor, Tensor, Tensor]:

@@ -6,13 +6,13 @@ or which multipliers meet a target gap.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
 
 from fairopt.data.rows import Rows
 from fairopt.measures.evidence import Evidence
+from fairopt.measures.thresholds import tipping_points
 from fairopt.measures.yardstick import unfairness
 from fairopt.methods.interface import Task
 from fairopt.methods.teacher import Teacher
@@ -20,44 +20,40 @@ from fairopt.methods.terms import MOST_SHARES, Term
 from fairopt.store.trials import Parameters
 
 _MOST_ROWS = 12_000
+_BEYOND_ANY_CHARGE = 200.0
 _SOFTNESS = 0.05  # Rounds the decisions, so that the dual problem is smooth.
 
 
 class Foresight:
-    def __init__(self, task: Task, rows: Rows, teacher: Teacher) -> None:
-        self._teacher, lesson = teacher, teacher.lesson
+    def __init__(self, task: Task, rows: Rows, teacher: Teacher, centre: float) -> None:
+        lesson = teacher.lesson
+        self._counts = task.train.tally(task.yardstick.layout)(teacher.log_odds > centre)
         sample = slice(None, None, -(-len(rows) // _MOST_ROWS))
-        self._task, self._rows, self._membership = task, rows[sample], lesson.membership[sample]
+        self._task, self._rows = task, rows[sample]
+        self._membership = lesson.membership[lesson.folds[sample], np.arange(len(rows))[sample]]
         no, yes = task.class_weights
-        self._gain = yes * lesson.chances[sample] - no * (1 - lesson.chances[sample])
+        gain = yes * lesson.chances[sample] - no * (1 - lesson.chances[sample])
+        unpenalised = lesson.hints[sample, 0] - centre
+        self._gain = tipping_points(gain, unpenalised).clip(-_BEYOND_ANY_CHARGE, _BEYOND_ANY_CHARGE)
         self._shares = self._rows.weights / self._rows.weights.sum()
 
     def unpenalised_gap(self, term: Term) -> float:
         yardstick, gap = self._task.yardstick, "impact_ratio" if term.is_ratio else term.rate
-        counts = self._rows.tally(yardstick.layout)(self._decisions(self._gain))
-        return float(np.nan_to_num(unfairness(gap, yardstick.measure(counts)[gap]), nan=1.0))
+        return float(np.nan_to_num(unfairness(gap, yardstick.measure(self._counts)[gap]), nan=1.0))
 
     def closing_weight(self, term: Term) -> float:
-        """The λ that takes the gap between two groups a standard error past zero.
-
-        It is the gap on the validation rows, since their front is the one that has to reach zero.
-        """
-        evidence = Evidence.from_counts(self._task.yardstick, self._checked_counts)
+        """The λ that takes the gap between two groups a standard error past zero."""
+        evidence = Evidence.from_counts(self._task.yardstick, self._counts)
         pair = evidence.rates[term.rate][term.slots]
         gap, error = np.nan_to_num([pair.values @ [1, -1], np.sqrt(pair.variance().sum())])
         effect, axis = self._effects(term) @ [1, -1], term.axis()
-        candidates = np.copysign(np.geomspace(axis.bend / 8, axis.limits[1] / 4, 48), gap)
+        candidates = np.copysign(np.geomspace(axis.bend / 32, axis.limits[1] / 4, 64), gap)
         after = self._decisions(self._gain - candidates[:, None] * effect / np.log(2))
         moved = np.abs(
             (after.astype(float) - self._decisions(self._gain)) @ (self._shares * effect)
         )
         # Where the gap can't be closed, the λ that does nearly all that can be done.
         return float(candidates[np.argmax(moved >= min(abs(gap) + error, 0.9 * moved.max()))])
-
-    @cached_property
-    def _checked_counts(self) -> np.ndarray:
-        rows, log_odds = self._teacher.checked, self._teacher.checked_log_odds
-        return rows.tally(self._task.yardstick.layout)(self._decisions(log_odds))
 
     def multipliers(self, terms: Sequence[Term], batch: Sequence[Parameters]) -> list[np.ndarray]:
         """For each term with a target: the (members, groups, groups) that solve the dual."""
@@ -104,6 +100,7 @@ class Foresight:
                 * self._shares
                 @ (np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin).clip(max=30))))
             )
+            value -= self._shares @ np.maximum(self._gain, 0)  # Or clear cases would swamp it.
             slopes = []
             for one, effect, scale, target in zip(pairs, effects, scales, allowed, strict=True):
                 rates = yes @ effect

@@ -11,6 +11,7 @@ from fairopt.config import StudyConfig
 from fairopt.data.encoding import Encoder
 from fairopt.data.rows import Rows
 from fairopt.measures.yardstick import Yardstick
+from fairopt.model.base import Base
 from fairopt.model.scorer import Scorer
 from fairopt.store.trials import Parameters
 
@@ -53,7 +54,6 @@ class Task:
     yardstick: Yardstick
     config: StudyConfig
     objective: str
-    validation: Rows | None = None  # For choices such as when to stop; None when cross-fitting.
     device: str = "cpu"
 
     @property
@@ -69,8 +69,8 @@ class Method(ABC):
     """Work that all trials share belongs in `__init__` or in cached properties."""
 
     can_be_penalised = False
-    # Whether the search may move a model's threshold. A published method stays as published.
-    has_free_threshold = False
+    # Then a model is bounded around `base()`, and its threshold levels nobody down.
+    corrects_a_base = False
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -82,6 +82,22 @@ class Method(ABC):
     def first_trials(self) -> list[Parameters]:
         """Parameter sets that every study should try, right after the unpenalised one."""
         return []
+
+    def prepare(self) -> None:
+        """Do the work that all trials share, before the method is sent to any worker."""
+        return
+
+    def cross_fit(self, batch: Sequence[Parameters]) -> tuple[list[Scorer], np.ndarray]:
+        """For a method that corrects a base: `fit`, and (models, rows) margins out of fold."""
+        raise NotImplementedError
+
+    def base(self) -> Base:
+        """The score that all of the method's models correct."""
+        raise NotImplementedError
+
+    def base_out_of_fold(self) -> np.ndarray:
+        """The base's log-odds for each training row, from parts that never saw that row."""
+        raise NotImplementedError
 
     @abstractmethod
     def fit(self, batch: Sequence[Parameters]) -> list[Scorer]:

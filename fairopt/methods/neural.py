@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from fairopt.data.encoding import Projection
-from fairopt.methods.feed import Feed, schedule_for
+from fairopt.methods.feed import Feed, Schedule, schedule_for
 from fairopt.methods.interface import Axis, Choice, Method, Space, Task
 from fairopt.methods.layers import on_basis
 from fairopt.methods.penalty import PenalisedLoss
@@ -55,38 +55,40 @@ class NeuralMethod(Method):
         return term.axis()
 
     @cached_property
-    def _penalty_axes(self) -> list[Axis]:
+    def penalty_axes(self) -> list[Axis]:
         return list({term.parameter: self.axis_of(term) for term in self.penalised}.values())
 
     def space(self) -> Space:
         axes = [
-            *self._penalty_axes,
+            *self.penalty_axes,
             *self.own_space(),
             Choice("learning_rate", self.learning_rates),
         ]
         return [axis for axis in axes if not isinstance(axis, Choice) or len(axis.options) > 1]
 
-    def fit(self, batch: Sequence[Parameters]) -> list[Scorer]:
+    def by_recipe(self, batch: Sequence[Parameters]) -> list[list[int]]:
+        """The positions of the parameter sets that agree in every `Choice`, and so can stack."""
         choices = ["learning_rate", *(a.name for a in self.own_space() if isinstance(a, Choice))]
-        recipes: list[Hashable] = [tuple(one.get(name) for name in choices) for one in batch]
+        members: dict[Hashable, list[int]] = {}
+        for position, one in enumerate(batch):
+            members.setdefault(tuple(one.get(name) for name in choices), []).append(position)
+        return list(members.values())
+
+    def fit(self, batch: Sequence[Parameters]) -> list[Scorer]:
         scorers: dict[int, Scorer] = {}
-        for recipe in dict.fromkeys(recipes):
-            members = [position for position, other in enumerate(recipes) if other == recipe]
+        for members in self.by_recipe(batch):
             stack = self.stack([batch[position] for position in members])
             stack.fit()
-            scorers |= {at: self.scorer(stack, member) for member, at in enumerate(members)}
+            for member, position in enumerate(members):
+                scorers[position] = Scorer(on_basis(stack.export(member), self.projection))
         return [scorers[position] for position in range(len(batch))]
 
-    def scorer(self, stack: Stack, member: int) -> Scorer:
-        return Scorer(on_basis(stack.export(member), self.projection))
-
-    def training(self, batch: Sequence[Parameters]) -> Training:
+    def training(self, batch: Sequence[Parameters], schedule: Schedule | None = None) -> Training:
         network, stated_decay = self.task.config.network, self.task.config.network.weight_decay
         rows, seed = len(self.feed.rows), self.task.config.seed
-        schedule = schedule_for(
-            rows, seed, self.epochs, self.smallest_batch, most_steps=self.most_steps
-        )
-        schedule = schedule.as_stated(network.batch_size, network.epochs)
+        if schedule is None:
+            schedule = schedule_for(rows, seed, self.epochs, self.smallest_batch, self.most_steps)
+            schedule = schedule.as_stated(network.batch_size, network.epochs)
         return Training(
             self.feed,
             schedule,

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from fairopt.measures.counts import RATE_LABELS
+from fairopt.measures.thresholds import CLEAR
 from fairopt.methods.feed import Batch
 from fairopt.methods.interface import Task
 from fairopt.methods.terms import MOST_SHARES, Term
@@ -34,6 +35,7 @@ class PenalisedLoss(nn.Module):
         super().__init__()
         self.class_weights = task.class_weights.tolist()
         self.decision_rate = task.config.decision_rate
+        self.centre = 0.0  # A base's log-odds at the unpenalised threshold.
         self.on_probability = task.config.network.penalty_on == "probability"
         pushes = np.zeros((2, len(batch), task.yardstick.layout.steering_size, 2))
         self.ascents = nn.ModuleList()
@@ -48,7 +50,7 @@ class PenalisedLoss(nn.Module):
         self.register_buffer("threshold", torch.zeros(len(batch), 1))
 
     def forward(self, logits: Tensor, batch: Batch) -> Tensor:
-        """Map (members, rows) logits to (members,) losses."""
+        """Map (members, rows) logits to (members,) losses; with a teacher, for each of its copies."""
         logits = logits.to(batch.weights.dtype)
         with torch.no_grad():
             share = batch.weights / (len(batch.weights) * math.log(2))
@@ -87,6 +89,12 @@ class PenalisedLoss(nn.Module):
         return (by_slot / term.shares)[..., None] * np.array(RATE_LABELS[term.rate])
 
     def _row_pushes(self, logits: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        if batch.folds is not None and (self.ascents or self.decision_rate):
+            # Rates are judged out of fold, since a copy flatters the groups that it was taught.
+            logits = logits.gather(0, batch.folds.expand(1, *logits.shape[1:]))[0]
+            # Clear cases will keep their decision, however far the network moves them.
+            unpenalised = batch.hints[:, 0] - self.centre
+            logits = torch.where(unpenalised.abs() > CLEAR, 10 * unpenalised, logits)
         if self.decision_rate is not None:
             latest = _top_quantile(logits, batch, self.decision_rate)
             self.threshold = self.threshold.lerp(latest, 1 - _MEMORY)
@@ -94,7 +102,7 @@ class PenalisedLoss(nn.Module):
         for ascent in self.ascents:
             pushes = ascent(logits > self.threshold, batch)
             down, up = down + pushes.relu(), up + (-pushes).relu()
-        return down @ batch.expected_membership.T, up @ batch.expected_membership.T
+        return down @ batch.expected_membership.mT, up @ batch.expected_membership.mT
 
 
 class DualAscent(nn.Module):

@@ -9,7 +9,7 @@ from fairopt.methods.interface import Method, Task
 
 # By import path, so that a study loads only the libraries of the methods that it uses.
 METHODS = {
-    "mlp": "fairopt.methods.mlp:PenalisedMLP",
+    "mlp": "fairopt.methods.correction:CorrectedBase",
     "covariance-logistic": "fairopt.methods.covariance:CovarianceLogistic",
     "covariance-svm": "fairopt.methods.covariance:CovarianceSVM",
     "necessity-logistic": "fairopt.methods.covariance:NecessityLogistic",
@@ -20,6 +20,7 @@ METHODS = {
     "adversarial": "fairopt.methods.adversarial:Adversarial",
     "vfae": "fairopt.methods.vfae:VariationalFairAutoencoder",
 }
+_FROM_SCRATCH = "fairopt.methods.mlp:PenalisedMLP"
 RESAMPLERS = {
     "smotenc": "fairopt.methods.smotenc:balance_groups",
     "preferential": "fairopt.methods.preferential:sample_preferentially",
@@ -39,4 +40,5 @@ def prepare_method(name: str, task: Task) -> tuple[Method, list[str]]:
     if task.config.resample:
         train, notices = resolve_name(RESAMPLERS[task.config.resample])(task)
         task = replace(task, train=train)
-    return resolve_name(METHODS[name])(task), notices
+    is_from_scratch = name == "mlp" and task.config.network.base == "none"
+    return resolve_name(_FROM_SCRATCH if is_from_scratch else METHODS[name])(task), notices

@@ -4,56 +4,77 @@ The *base* scores the outcome, and every trial corrects it. The *teacher* gives 
 row's chances of each group and label. Trials train on those chances in place of the observed
 ones, which takes the noise out of their gradients. The teacher's part that guesses groups is
 then dropped: no stored model contains it.
+
+Both are cross-fitted: a row is judged by models that never saw its fold.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
 from scipy.special import expit
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from fairopt.data.encoding import Projection
-from fairopt.data.rows import Rows, strata
-from fairopt.data.splits import deal
+from fairopt.data.rows import Rows
+from fairopt.data.splits import folds_of
+from fairopt.methods.blending import Blend
 from fairopt.methods.convex import LOGISTIC, Design, Problem
 from fairopt.methods.feed import Batch, Feed, Lesson, schedule_for
 from fairopt.methods.interface import Task
 from fairopt.methods.layers import StackedMLP, on_basis
 from fairopt.methods.penalty import PenalisedLoss
 from fairopt.methods.stack import Stack, Training
-from fairopt.methods.trees import fit_trees, guess_groups
+from fairopt.methods.trees import FoldTrees
 from fairopt.model.base import Base, hints_of
-from fairopt.model.layers import Layer
+from fairopt.model.layers import Layer, mean_network
+from fairopt.model.scorer import Scorer, score_codes
 
 MOST_TAUGHT_ROWS = 120_000
-_MOST_CHECKED_ROWS = 20_000
+_MOST_TREE_ROWS = 600_000
+# The slower parts pay only where the others have little to learn from.
 _FEW_ROWS = 10_000
-_HIDDEN, _EPOCHS = 48, 4
-_PULL_TO_EVEN = 2.0  # In rows' worth of log-likelihood: few validation rows give an even blend.
-_LEAST_WEIGHT = 0.05
+_HIDDEN, _EPOCHS, _LEARNING_RATE = 32, 6, 0.03
+_TOTAL_DECAY = 8.0  # Weight decay times learning rate times steps, so more rows get less of it.
 
 
 class TeacherStack(Stack):
-    """Two networks that share no weight: one for the outcome, one for the group given the label."""
+    """For each fold, a network for the outcome and another for the group given the label."""
 
-    def __init__(self, training: Training, starts: list[int]) -> None:
+    def __init__(self, training: Training, folds: np.ndarray, starts: list[int]) -> None:
         super().__init__(training)
-        self.sizes, width = np.diff(starts).tolist(), training.feed.width
-        self.outcome = StackedMLP(1, [width, _HIDDEN, 1], training.random)
-        self.groups = StackedMLP(1, [width, _HIDDEN, 3 * starts[-1]], training.random)
+        members, width = int(folds.max()) + 1, training.feed.width
+        self.sizes = np.diff(starts).tolist()
+        self.held_out = torch.nn.Buffer(torch.tensor(np.arange(members)[:, None] == folds))
+        self.outcome = StackedMLP(members, [width, _HIDDEN, 1], training.random)
+        self.groups = StackedMLP(members, [width, _HIDDEN, 3 * starts[-1]], training.random)
 
     def log_chances(self, batch: Batch) -> Tensor:
-        """The log of P(slot | row, label), as (rows, cells)."""
-        outputs = self.groups(batch.inputs)[0].to(batch.weights.dtype).unflatten(0, (-1, 3))
+        """The log of P(slot | row, label), as (members, cells, rows)."""
+        outputs = self.groups(batch.inputs).to(batch.weights.dtype).unflatten(1, (-1, 3))
         # What both labels share is learned from all rows.
-        logits = outputs[:, :1] + outputs[:, 1:]
-        return torch.cat([part.log_softmax(0) for part in logits.split(self.sizes)]).flatten(0, 1).T
+        logits = outputs[:, :, :1] + outputs[:, :, 1:]
+        parts = [part.log_softmax(1) for part in logits.split(self.sizes, 1)]
+        return torch.cat(parts, 1).flatten(1, 2)
 
-    def losses(self, batch: Batch) -> Tensor:
-        surprise = -((self.log_chances(batch) * batch.membership).sum(1) * batch.weights).mean()
-        return self.outcome_loss.cross_entropy(self.outcome(batch.inputs)[:, 0], batch) + surprise
+    def training_step(self, rows: Tensor) -> Tensor:
+        batch = self.training_plan.feed[rows]
+        logits = self.outcome(batch.inputs)[:, 0].to(batch.weights.dtype)
+        surprise = softplus(logits) - batch.labels * logits
+        surprise = surprise - (self.log_chances(batch) * batch.membership.T).sum(1)
+        return (surprise * batch.weights * ~self.held_out[:, rows]).mean(1).sum()
+
+    def group_logits(self) -> np.ndarray:
+        """(folds, rows, labels, slots)."""
+        feed = self.training_plan.feed
+        self.to(feed.device)  # Lightning leaves a trained module on the CPU.
+        with torch.no_grad():
+            pieces = [
+                self.log_chances(feed[rows]).cpu()
+                for rows in torch.arange(len(feed.rows)).split(4096)
+            ]
+        return torch.cat(pieces, 2).unflatten(1, (-1, 2)).permute(0, 3, 2, 1).numpy()
 
     def export(self, member: int) -> list[Layer]:
         return self.outcome.export(member)
@@ -61,76 +82,99 @@ class TeacherStack(Stack):
 
 @dataclass(frozen=True)
 class Teacher:
-    """`checked` are rows that the base's parts were not fitted on, with its log-odds for them."""
+    """`log_odds` are the base's for every training row, out of fold."""
 
     base: Base
+    log_odds: np.ndarray
+    folds: np.ndarray
     lesson: Lesson
-    checked: Rows
-    checked_log_odds: np.ndarray
 
 
 def fit_teacher(task: Task, projection: Projection, feed: Feed) -> Teacher:
-    """The number of trees and the blend are chosen on rows that the parts were not fitted on."""
-    plain = replace(task, objective="accuracy")
-    if task.validation is None:
-        pool = task.train
-        stratum = strata(task.yardstick.layout, pool.slots, pool.labels)
-        held = deal(stratum, pool.entities, [0.7, 0.3], task.config.seed) == 1
-        inner = replace(plain, train=pool[~held], validation=pool[held])
-        judged, trees, _ = _fit_parts(inner, projection, Feed(inner, projection))
-        base, _, stack = _fit_parts(plain, projection, feed, max(trees, 20))
-        checked = pool[held]
-    else:
-        base, _, stack = _fit_parts(plain, projection, feed)
-        judged, checked = base, task.validation.at_most(_MOST_CHECKED_ROWS)
-    parts = judged.parts(checked.codes, task.encoder.basis(checked.codes, np.float32))
-    weights, (no, yes) = _blend(parts, checked), task.class_weights
-    base = replace(base, weights=weights, shift=float(np.log(yes / no)))
-    log_odds = base(feed.rows.codes, task.encoder.basis(feed.rows.codes, np.float32))
-    chance = expit(log_odds - base.shift)
-    stack.to(feed.device)  # Lightning leaves a trained module on the CPU.
-    with torch.no_grad():
-        pieces = torch.arange(len(feed.rows)).split(8192)
-        given_label = torch.cat(
-            [stack.log_chances(feed[rows]).exp().cpu() for rows in pieces]
-        ).numpy()
-    if len(task.train) < _FEW_ROWS:  # Too few for a network to find sharp signs of a group.
-        given_label = (given_label + 2 * guess_groups(task, feed.rows)) / 3
-    membership = given_label * np.tile(np.column_stack([1 - chance, chance]), feed.slots)
-    lesson = Lesson(hints_of(log_odds), chance, membership)
-    return Teacher(base, lesson, checked, parts @ weights + base.shift)
-
-
-def _fit_parts(
-    task: Task, projection: Projection, feed: Feed, trees: int | None = None
-) -> tuple[Base, int, TeacherStack]:
-    text, trees = fit_trees(task, trees)
-    schedule = schedule_for(
-        len(feed.rows), task.config.seed, _EPOCHS, smallest_batch=256, fewest_steps=40
-    )
-    random = torch.Generator().manual_seed(task.config.seed)
-    training = Training(
-        feed, schedule, PenalisedLoss(task, [], [{}], len(schedule)), 0.01, 0.3, random
-    )
-    layout = task.yardstick.layout
-    stack = TeacherStack(training, layout.starts[: len(layout.steering) + 1])
-    stack.fit()
-    networks = [on_basis(stack.export(0), projection)]
+    folds = folds_of(task.train, task.yardstick.layout, task.config.seed)
+    stack = _trained_stack(task, feed, folds[feed.chosen])
+    networks = [[on_basis(stack.export(fold), projection) for fold in range(folds.max() + 1)]]
     if len(task.train) < _FEW_ROWS:
-        problem = Problem(task, Design(task), LOGISTIC, task.train.weights)
-        networks.append(problem.design.scorer(problem.unconstrained).layers)
-    return Base(text, networks, [1.0] * (1 + len(networks))), trees, stack
+        networks.append(_linear_models(task, folds))
+    base, log_odds = _fit_base(task, networks, folds)
+    no, yes = task.class_weights
+    cost = float(np.log(yes / no))
+    chance = expit(log_odds[feed.chosen])
+    membership = _group_chances(task, feed, stack, folds[feed.chosen])
+    membership *= np.column_stack([1 - chance, chance])[..., None]
+    membership = membership.swapaxes(2, 3).reshape(*membership.shape[:2], -1)
+    membership = np.concatenate([membership, membership.mean(axis=0, keepdims=True)])
+    lesson = Lesson(hints_of(log_odds[feed.chosen] + cost), chance, membership, folds[feed.chosen])
+    return Teacher(replace(base, shift=base.shift + cost), log_odds + cost, folds, lesson)
 
 
-def _blend(parts: np.ndarray, rows: Rows) -> list[float]:
-    """The weights of (rows, parts) log-odds, none negative, with the least log-loss."""
-    even = np.full(parts.shape[1], 1 / parts.shape[1])
+def _trained_stack(task: Task, feed: Feed, folds: np.ndarray) -> TeacherStack:
+    seed, layout = task.config.seed, task.yardstick.layout
+    schedule = schedule_for(len(feed.rows), seed, _EPOCHS, smallest_batch=256, most_steps=400)
+    steps = len(schedule)
+    training = Training(
+        feed,
+        schedule,
+        PenalisedLoss(task, [], [{}], steps),
+        _LEARNING_RATE,
+        _TOTAL_DECAY / _LEARNING_RATE / steps,
+        torch.Generator().manual_seed(seed),
+    )
+    stack = TeacherStack(training, folds, layout.starts[: len(layout.steering) + 1])
+    stack.fit()
+    return stack
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds, away = parts @ weights, weights - even
-        value = rows.weights @ (np.logaddexp(0, log_odds) - rows.labels * log_odds)
-        gradient = (rows.weights * (expit(log_odds) - rows.labels)) @ parts
-        return value + _PULL_TO_EVEN * away @ away, gradient + 2 * _PULL_TO_EVEN * away
 
-    best = minimize(loss, even, jac=True, method="L-BFGS-B", bounds=[(0, 2)] * len(even)).x
-    return np.where(best < _LEAST_WEIGHT * best.max(), 0, best).round(4).tolist()
+def _linear_models(task: Task, folds: np.ndarray) -> list[list[Layer]]:
+    design, plain = Design(task), replace(task, objective="accuracy")
+    return [
+        design.scorer(
+            Problem(plain, design, LOGISTIC, task.train.weights * (folds != fold)).unconstrained
+        ).layers
+        for fold in range(folds.max() + 1)
+    ]
+
+
+def _fit_base(
+    task: Task, networks: list[list[list[Layer]]], folds: np.ndarray
+) -> tuple[Base, np.ndarray]:
+    """Blend trees with each kind of network, of which there is one for each fold."""
+    train, chosen = task.train, task.train.sample_of(_MOST_TREE_ROWS)
+    inputs = task.encoder.inputs(train.codes)
+    trees = FoldTrees(task, inputs[chosen], train.labels[chosen], train[chosen], folds[chosen])
+    parts = np.zeros((len(train), 2, 1 + len(networks)))
+    for fold, own in enumerate(zip(*networks, strict=True)):
+        parts[folds == fold, :, 0] = trees.logits(fold, inputs[folds == fold])
+        scorers, codes = [Scorer(layers) for layers in own], train.codes[folds == fold]
+        parts[folds == fold, 1, 1:] = score_codes(scorers, task.encoder, codes, np.float32).T
+    blend = Blend.fit(parts, train.labels, train.weights)
+    intercept = float(blend.intercepts[1] - blend.intercepts[0])
+    means = [mean_network(by_fold) for by_fold in networks]
+    base = Base(trees.refitted(), means, blend.weights.tolist(), intercept)
+    return base, parts[:, 1] @ blend.weights + intercept
+
+
+def _group_chances(task: Task, feed: Feed, stack: TeacherStack, folds: np.ndarray) -> np.ndarray:
+    """Each fold's P(slot | row, label) for the attributes that steer: (folds, rows, labels, slots)."""
+    rows, from_network = feed.rows, stack.group_logits()
+    chances = np.zeros(from_network.shape, np.float32)
+    for attribute in task.yardstick.layout.steering:
+        slots, classes = np.unique(rows.slots[:, attribute], return_inverse=True)
+        # The groups' shares of each label are what is left to go by where the features say little.
+        shares = np.log(rows.cell_weights(task.yardstick.layout)[slots].T + 0.5, dtype=np.float32)
+        logits = [from_network[..., slots], shares]
+        if len(rows) < _FEW_ROWS and len(slots) > 1:
+            logits.append(_group_trees(task, rows, classes, folds))
+        parts = np.stack(np.broadcast_arrays(*logits), axis=-1)
+        blend = Blend.fit(parts[folds, np.arange(len(rows)), rows.labels], classes, rows.weights)
+        for fold, own in enumerate(parts):
+            chances[fold][..., slots] = np.exp(blend(own))
+    return chances
+
+
+def _group_trees(task: Task, rows: Rows, classes: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    inputs = task.encoder.inputs(rows.codes)
+    trees = FoldTrees(task, np.column_stack([inputs, rows.labels]), classes, rows, folds)
+    supposed = np.column_stack([inputs.repeat(2, axis=0), np.tile([0, 1], len(rows))])
+    by_fold = [trees.logits(fold, supposed) for fold in range(folds.max() + 1)]
+    return np.stack(by_fold).reshape(len(by_fold), len(rows), 2, -1)

@@ -1,4 +1,6 @@
-"""Boosted trees for the outcome and for the groups, sized by the table."""
+"""Boosted trees for the outcome and for the groups: one model for each fold."""
+
+from typing import Any
 
 import lightgbm
 import numpy as np
@@ -6,71 +8,57 @@ import numpy as np
 from fairopt.data.rows import Rows
 from fairopt.methods.interface import Task
 
-_MOST_ROWS, _MOST_CHECKED_ROWS = 600_000, 50_000
-_HUGE_ROWS, _PATIENCE = 200_000, 15
-_GROUP_ROUNDS = 30
-_SETTINGS = {
-    "feature_fraction": 0.6,
-    "lambda_l2": 3.0,
-    "cat_smooth": 25.0,
-    "cat_l2": 20.0,
-    "max_cat_threshold": 64,
-    "min_data_per_group": 50,
-    "deterministic": True,
-    "force_col_wise": True,
-    "verbose": -1,
-}
+MOST_ROUNDS, PATIENCE = 300, 15
 
 
-def fit_trees(task: Task, trees: int | None = None) -> tuple[str, int]:
-    """LightGBM's model text and its number of trees, which the validation rows decide if unset."""
-    train = task.train.at_most(_MOST_ROWS)
-    # A huge table would take ever more trees, and each slows every prediction: it gets bolder ones.
-    most, learning_rate = (100, 0.25) if len(train) > _HUGE_ROWS else (300, 0.12)
-    settings = _SETTINGS | {
-        "objective": "binary",
-        "num_leaves": int(np.clip(len(train) // 1500, 4, 48)),
-        "learning_rate": learning_rate,
-        "seed": task.config.seed,
+def settings_for(rows: int) -> dict[str, Any]:
+    """A larger table gets larger and bolder trees, since each one slows every prediction."""
+    return {
+        "num_leaves": int(np.clip(np.sqrt(rows) / 8, 4, 64)),
+        "learning_rate": float(np.clip(0.12 * (rows / 20_000) ** 0.3, 0.12, 0.3)),
+        "feature_fraction": 0.4,
+        "lambda_l2": 10.0,
+        "cat_smooth": 25.0,
+        "cat_l2": 20.0,
+        "max_cat_threshold": 64,
+        "min_data_per_group": 50,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbose": -1,
     }
-    categories = np.flatnonzero(task.encoder.is_category).tolist()
 
-    def dataset(rows: Rows, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
-        return lightgbm.Dataset(
-            rows.codes, rows.labels, reference, rows.weights, categorical_feature=categories
+
+class FoldTrees:
+    """For each fold, trees that never saw it. The held-out rows choose their common number."""
+
+    def __init__(
+        self, task: Task, inputs: np.ndarray, classes: np.ndarray, rows: Rows, folds: np.ndarray
+    ) -> None:
+        self._size, count = max(int(classes.max()) + 1, 2), int(folds.max()) + 1
+        self._settings = settings_for(len(rows)) | {"seed": task.config.seed, "objective": "binary"}
+        if self._size > 2:
+            self._settings |= {"objective": "multiclass", "num_class": self._size}
+        categories = np.flatnonzero(task.encoder.is_category).tolist()
+        self._rows = lightgbm.Dataset(
+            inputs, classes, None, rows.weights, categorical_feature=categories
         )
+        fitted = lightgbm.cv(
+            self._settings,
+            self._rows,
+            MOST_ROUNDS * 2 // self._size,
+            [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(count)],
+            callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False)],
+            return_cvbooster=True,
+        )["cvbooster"]
+        assert isinstance(fitted, lightgbm.CVBooster)
+        self._boosters, self._rounds = fitted.boosters, fitted.best_iteration
 
-    fitted = dataset(train)
-    if trees is None and task.validation is not None:
-        checked = [dataset(task.validation.at_most(_MOST_CHECKED_ROWS), fitted)]
-        stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
-        booster = lightgbm.train(settings, fitted, most, checked, callbacks=[stop])
-    else:
-        booster = lightgbm.train(settings, fitted, trees or most)
-    return booster.model_to_string(), booster.best_iteration or booster.num_trees()
+    def logits(self, fold: int, inputs: np.ndarray) -> np.ndarray:
+        """(rows, classes), from the trees that never saw this fold."""
+        raw = self._boosters[fold].predict(inputs, num_iteration=self._rounds, raw_score=True)
+        return np.asarray(raw) if self._size > 2 else np.column_stack([np.zeros(len(inputs)), raw])
 
-
-def guess_groups(task: Task, rows: Rows) -> np.ndarray:
-    """P(slot | row, label) for the attributes that steer, as (rows, cells)."""
-    layout, categories = task.yardstick.layout, np.flatnonzero(task.encoder.is_category).tolist()
-    observed, *supposed = (
-        np.column_stack([rows.codes, labels])
-        for labels in (rows.labels, np.zeros(len(rows)), np.ones(len(rows)))
-    )
-    chances = np.zeros((len(rows), layout.steering_size, 2))
-    for attribute in layout.steering:
-        slots, classes = np.unique(rows.slots[:, attribute], return_inverse=True)
-        settings = _SETTINGS | {
-            "objective": "multiclass",
-            "num_class": max(len(slots), 2),
-            "num_leaves": 8,
-            "learning_rate": 0.2,
-            "seed": task.config.seed,
-        }
-        fitted = lightgbm.Dataset(
-            observed, classes, None, rows.weights, categorical_feature=categories
-        )
-        booster = lightgbm.train(settings, fitted, _GROUP_ROUNDS)
-        for label, inputs in enumerate(supposed):
-            chances[:, slots, label] = np.asarray(booster.predict(inputs))[:, : len(slots)]
-    return chances.reshape(len(rows), -1)
+    def refitted(self) -> str:
+        """LightGBM's model text for all rows: one model, which predicts faster than the folds'."""
+        rounds = round(self._rounds * (1 - 1 / len(self._boosters)) ** -0.5)
+        return lightgbm.train(self._settings, self._rows, rounds).model_to_string()

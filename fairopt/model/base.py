@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from fairopt.data.encoding import Encoder
 from fairopt.files import Arrays, Json, nested, under
 from fairopt.model.layers import Layer, pack_layers, run_layers, unpack_layers
 
@@ -22,7 +23,7 @@ _ROWS_WORTH_THREADS = 256
 class Base:
     """Log-odds: `shift`, plus `weights` times boosted trees and then each of the networks.
 
-    `trees` is LightGBM's model text, and reads column codes; the networks read the basis.
+    `trees` is LightGBM's model text, and reads the encoder's `inputs`; the networks read the basis.
     """
 
     trees: str
@@ -30,19 +31,17 @@ class Base:
     weights: list[float]
     shift: float = 0.0
 
-    def parts(self, codes: np.ndarray, basis: Any, only_weighted: bool = False) -> np.ndarray:
-        """Each part's log-odds: (rows, parts)."""
-        parts = np.zeros((len(codes), len(self.weights)))
-        if self.weights[0] or not only_weighted:
+    def __call__(self, encoder: Encoder, codes: np.ndarray, basis: Any) -> np.ndarray:
+        log_odds = np.full(len(codes), self.shift)
+        if self.weights[0]:
+            inputs = encoder.inputs(codes)
             threads = 1 if len(codes) < _ROWS_WORTH_THREADS else 0
-            parts[:, 0] = self._booster.predict(codes, raw_score=True, num_threads=threads)
-        for position, layers in enumerate(self.networks, 1):
-            if self.weights[position] or not only_weighted:
-                parts[:, position] = run_layers(layers, basis)
-        return parts
-
-    def __call__(self, codes: np.ndarray, basis: Any) -> np.ndarray:
-        return self.parts(codes, basis, only_weighted=True) @ self.weights + self.shift
+            trees = self._booster.predict(inputs, raw_score=True, num_threads=threads)
+            log_odds += self.weights[0] * np.asarray(trees)
+        for weight, layers in zip(self.weights[1:], self.networks, strict=True):
+            if weight:
+                log_odds += weight * run_layers(layers, basis)
+        return log_odds
 
     @cached_property
     def packed(self) -> tuple[Arrays, Json]:

@@ -30,8 +30,8 @@ def card_lines(card: Mapping[str, Any], columns: list[str], threshold: float) ->
     yield confirmation_text(card)
     yield ""
     yield "On the test rows, with 95% intervals:"
-    for name, title in TITLES.items():
-        yield f"  {title}: {with_interval(card, name)}"
+    for name in card.get("shown") or [name for name in TITLES if f"test_{name}" in card]:
+        yield f"  {TITLES[name]}: {with_interval(card, name)}"
     yield ""
     yield from card.get("warnings", [])
     yield (

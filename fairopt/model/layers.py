@@ -49,6 +49,20 @@ def run_layers(layers: Sequence[Layer], inputs: Any) -> np.ndarray:
     return inputs[:, 0]
 
 
+def mean_network(networks: Sequence[Sequence[Layer]]) -> list[Layer]:
+    """One network that gives the mean of these, each linear or with one hidden layer."""
+    *hidden, last = zip(*networks, strict=True)
+    bias = np.mean([layer.bias for layer in last], axis=0)
+    if not hidden:
+        return [Layer(np.mean([layer.weight for layer in last], axis=0), bias)]
+    (first,) = hidden
+    side_by_side = (np.hstack([getattr(one, name) for one in first]) for name in ("weight", "bias"))
+    return [
+        Layer(next(side_by_side), next(side_by_side), first[0].activation),
+        Layer(np.vstack([layer.weight for layer in last]) / len(last), bias),
+    ]
+
+
 def pack_layers(layers: Sequence[Layer]) -> tuple[Arrays, list[str]]:
     arrays: Arrays = {}
     for index, layer in enumerate(layers):

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from fairopt.data.encoding import Encoder
 from fairopt.files import Arrays, Json
+from fairopt.measures.thresholds import bounded
 from fairopt.model.base import Base, hints_of
 from fairopt.model.layers import Layer, pack_layers, run_layers, unpack_layers
 
@@ -17,10 +18,19 @@ _CHUNK_ROWS = 8192  # Keeps a layer's activations in the processor's cache.
 
 
 class Inputs:
-    """Some rows' codes, with whatever several scorers would otherwise each compute."""
+    """Some rows' codes, with whatever several scorers would otherwise each compute.
 
-    def __init__(self, encoder: Encoder, codes: np.ndarray, dtype: type = np.float64) -> None:
-        self.encoder, self.codes, self.dtype = encoder, codes, dtype
+    `log_odds`, if given, stand in for any base's: they are its own, out of fold.
+    """
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        codes: np.ndarray,
+        dtype: type = np.float64,
+        log_odds: np.ndarray | None = None,
+    ) -> None:
+        self.encoder, self.codes, self.dtype, self._log_odds = encoder, codes, dtype, log_odds
         self._hints: dict[str, np.ndarray] = {}
 
     @cached_property
@@ -29,17 +39,23 @@ class Inputs:
 
     def hints(self, base: Base) -> np.ndarray:
         if base.key not in self._hints:
-            self._hints[base.key] = hints_of(base(self.codes, self.basis)).astype(self.dtype)
+            known = self._log_odds
+            log_odds = base(self.encoder, self.codes, self.basis) if known is None else known
+            self._hints[base.key] = hints_of(log_odds).astype(self.dtype)
         return self._hints[base.key]
 
 
 @dataclass(frozen=True)
 class Correction:
-    """How a network that corrects a base score reads it: in its first layer, and at its output."""
+    """How a network that corrects a base score reads it: in its first layer, and at its output.
+
+    With a `centre`, the base's log-odds at the unpenalised threshold, the correction is bounded.
+    """
 
     base: Base
     into_first: np.ndarray
     into_output: np.ndarray
+    centre: float | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +70,9 @@ class Scorer:
             return run_layers(self.layers, inputs.basis)
         hints = inputs.hints(self.correction.base)
         first = self.layers[0](inputs.basis, hints @ self.correction.into_first)
-        return run_layers(self.layers[1:], first) + hints @ self.correction.into_output
+        margins = run_layers(self.layers[1:], first) + hints @ self.correction.into_output
+        centre = self.correction.centre
+        return margins if centre is None else bounded(margins, hints[:, 0] - centre)
 
     @property
     def base(self) -> Base | None:
@@ -63,6 +81,10 @@ class Scorer:
     def with_threshold(self, threshold: float) -> Self:
         last = replace(self.layers[-1], bias=self.layers[-1].bias - threshold)
         return replace(self, layers=[*self.layers[:-1], last])
+
+    def bounded_around(self, centre: float) -> Self:
+        assert self.correction
+        return replace(self, correction=replace(self.correction, centre=centre))
 
     def pack(self) -> tuple[Arrays, Json]:
         """The scorer without its base, which many share, but with the base's key."""
@@ -73,17 +95,32 @@ class Scorer:
             self.correction.into_first,
             self.correction.into_output,
         )
-        return arrays, {"activations": activations, "base": self.correction.base.key}
+        return arrays, {
+            "activations": activations,
+            "base": self.correction.base.key,
+            "centre": self.correction.centre,
+        }
 
     @classmethod
     def unpack(cls, arrays: Arrays, about: Json, base: Base | None) -> Self:
-        correction = Correction(base, arrays["into_first"], arrays["into_output"]) if base else None
+        correction = None
+        if base:
+            reading = arrays["into_first"], arrays["into_output"]
+            correction = Correction(base, *reading, about.get("centre"))
         return cls(unpack_layers(arrays, about["activations"]), correction)
 
 
-def in_chunks(encoder: Encoder, codes: np.ndarray, dtype: type = np.float64) -> list[Inputs]:
-    starts = range(0, max(len(codes), 1), _CHUNK_ROWS)
-    return [Inputs(encoder, codes[start : start + _CHUNK_ROWS], dtype) for start in starts]
+def in_chunks(
+    encoder: Encoder,
+    codes: np.ndarray,
+    dtype: type = np.float64,
+    log_odds: np.ndarray | None = None,
+) -> list[Inputs]:
+    pieces = [slice(at, at + _CHUNK_ROWS) for at in range(0, max(len(codes), 1), _CHUNK_ROWS)]
+    return [
+        Inputs(encoder, codes[rows], dtype, None if log_odds is None else log_odds[rows])
+        for rows in pieces
+    ]
 
 
 def margins(scorers: Sequence[Scorer], chunks: Sequence[Inputs]) -> np.ndarray:

@@ -22,7 +22,7 @@ from fairopt.model.card import card_lines
 from fairopt.model.explain import shap_values
 from fairopt.model.scorer import Scorer, score_codes
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 _ROWS_TO_JUDGE = 20
 _NEGLIGIBLE = 1e-6
 
@@ -137,7 +137,7 @@ class FairModel:
         for position in np.flatnonzero(self.encoder.is_category):
             column = self.encoder.columns[position]
             now, before = (
-                np.mean(c[:, position] == len(column.levels)) for c in (codes, self._background)
+                np.mean(c[:, position] >= len(column.levels)) for c in (codes, self._background)
             )
             if now > before + 0.2:
                 message = (

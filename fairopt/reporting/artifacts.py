@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fairopt.reporting import plots
 from fairopt.reporting.charts import front_page
+from fairopt.reporting.front_plot import front_plot
 from fairopt.reporting.plane_plots import plane_plot
 from fairopt.reporting.report import report_page
 from fairopt.search.surface import plane_of
@@ -26,7 +27,7 @@ def write_study_artifacts(study: Study, folder: Path) -> None:
         "front.json": json.dumps(table),
         "front.csv": csv_text(front),
         "trials.csv": csv_text(study.records()),
-        "front.png": plots.png(plots.front_plot(study)),
+        "front.png": plots.png(front_plot(study)),
         "front.html": front_page(study),
         "report.html": report_page(study, featured(study)),
     }

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from fairopt.measures.wording import with_interval
-from fairopt.measures.yardstick import TITLES
+from fairopt.measures.yardstick import TITLES, Yardstick
+from fairopt.reporting.front_plot import view_limits
 from fairopt.reporting.html import render
-from fairopt.reporting.plots import GREY, colour, view_limits
+from fairopt.reporting.plots import GREY, colour
 from fairopt.store.study import Study
 from fairopt.store.summary import roles
 from fairopt.store.trials import Record, defined
@@ -28,7 +29,7 @@ def report_chart(
 ) -> Chart:
     """On the test rows. The page's script expects the clickable dots and the ring to come last."""
     trials = study.trials
-    plot = _Plot(trials.objective, gap, "test")
+    plot = _Plot(study.yardstick, trials.objective, gap, "test")
     if trials.objective != "auc" and not trials.failed[trials.unpenalised]:
         plot.traces.append(_threshold_curve(study, gap))
     plot.dots(study.records(trials.front()), None, color=GREY, size=5)
@@ -51,7 +52,7 @@ def report_chart(
 def comparison_chart(
     fronts: Mapping[str, Sequence[Record]], objective: str, gap: str, studies: Sequence[Study]
 ) -> Chart:
-    plot = _Plot(objective, gap, "test")
+    plot = _Plot(studies[0].yardstick, objective, gap, "test")
     for position, (name, records) in enumerate(fronts.items()):
         plot.dots(records, name, color=colour(position), size=7)
         plot.traces[-1] |= {"mode": "lines+markers", "line": {"width": 1}}
@@ -62,7 +63,7 @@ def comparison_chart(
 
 def _front_chart(study: Study, gap: str) -> Chart:
     trials = study.trials
-    plot, records = _Plot(trials.objective, gap, "val"), trials.records()
+    plot, records = _Plot(study.yardstick, trials.objective, gap, "val"), trials.records()
     plot.dots(
         [records[n] for n in np.flatnonzero(trials.usable)], "other trials", color=GREY, size=5
     )
@@ -98,7 +99,8 @@ def _threshold_curve(study: Study, gap: str) -> Chart:
 class _Plot:
     """Plotly reads a little HTML in its texts, so names are escaped."""
 
-    def __init__(self, objective: str, gap: str, part: str) -> None:
+    def __init__(self, yardstick: Yardstick, objective: str, gap: str, part: str) -> None:
+        self._shown = yardstick.with_worst_off([objective, gap, "decision_rate"])
         self._objective, self._gap, self._part = objective, gap, part
         self.traces: list[Chart] = []
 
@@ -143,6 +145,6 @@ class _Plot:
             else f"trial {record['trial']} ({record['method']})"
         )
         lines = [f"<b>{title}</b>", *(f"{name} = {record[name]}" for name in settings)]
-        for name in (self._objective, self._gap, "decision_rate"):
+        for name in self._shown:
             lines.append(f"{TITLES[name]}: {with_interval(record, name, f'{self._part}_')}")
         return "<br>".join(lines)

@@ -34,7 +34,7 @@ class Front:
 
     @cached_property
     def eligible(self) -> np.ndarray:
-        return self.study.trials.usable & self.study.trials.of(self.method)
+        return self.study.trials.eligible & self.study.trials.of(self.method)
 
     @cached_property
     def numbers(self) -> list[int]:

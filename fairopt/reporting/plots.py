@@ -2,15 +2,10 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-
-from fairopt.measures.yardstick import TITLES
-from fairopt.store.study import Study
-from fairopt.store.summary import roles
 
 # Okabe and Ito's colours stay apart for colour-blind readers.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#333333", "#8C6D31"]
@@ -59,73 +54,6 @@ def png(figure: Figure, dpi: int = 110) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=dpi)
     return buffer.getvalue()
-
-
-def front_plot(study: Study, figure: Figure | None = None) -> Figure:
-    """One panel for each searched gap, on the validation rows that chose the front."""
-    trials = study.trials
-    axes = panels(len(trials.gaps), width=6.0, figure=figure)
-    for panel, gap in zip(axes, trials.gaps, strict=True):
-        _draw_front(panel, study, gap)
-    axes[0].legend(fontsize=8, loc="best", framealpha=0.8)
-    figure = figure_of(axes[0])
-    figure.suptitle(
-        f"{plain(study.name)}: {len(trials.front())} of {len(trials)} trials on the front"
-    )
-    return figure
-
-
-def view_limits(study: Study, gap: str) -> tuple[tuple[float, float], tuple[float, float]]:
-    """Axis limits around the fronts, which far-off trials would otherwise squash."""
-    trials = study.trials
-    shown = [n for name in dict.fromkeys(trials.methods) for n in trials.front(name)]
-    shown += list(trials.landmarks().values())
-    limits = []
-    for name in (gap, trials.objective):
-        values = np.concatenate([trials.measures[part][name][shown] for part in ("val", "test")])
-        incumbent = (
-            [study.incumbent[f"{p}_{name}"] for p in ("val", "test")] if study.incumbent else []
-        )
-        values = np.append(values, np.array(incumbent, dtype=float))
-        values = values[np.isfinite(values)] if np.isfinite(values).any() else np.array([0, 1])
-        margin = max(0.08 * np.ptp(values), 0.002)
-        limits.append((float(values.min() - margin), float(values.max() + margin)))
-    return limits[0], limits[1]
-
-
-def _draw_front(panel: Axes, study: Study, gap: str) -> None:
-    trials = study.trials
-    x, y = (trials.measures["val"][name] for name in (gap, trials.objective))
-    panel.scatter(x, y, s=12, color=GREY, label="other trials")
-    methods = list(dict.fromkeys(trials.methods))
-    for position, method in enumerate(methods):
-        members, edge = trials.front(method), trials.front(method, [gap])
-        label = method if len(methods) > 1 else "front (validation rows)"
-        panel.scatter(x[members], y[members], s=20, color=colour(position), label=label)
-        panel.step(x[edge], y[edge], where="pre", color=colour(position), linewidth=1.3)
-    if len(methods) == 1:
-        on_test = [
-            trials.measures["test"][name][trials.front()] for name in (gap, trials.objective)
-        ]
-        panel.scatter(
-            on_test[0],
-            on_test[1],
-            s=16,
-            marker="x",
-            color=colour(1),
-            linewidths=0.9,
-            label="the same on test rows",
-        )
-    for (number, role), marker in zip(roles(study).items(), "sD^", strict=False):
-        style: dict[str, Any] = {"facecolors": "none", "edgecolors": "black", "s": 90, "zorder": 4}
-        panel.scatter(
-            x[number], y[number], marker=marker, label=f"{role} (trial {number})", **style
-        )
-    if incumbent := study.incumbent:
-        at = np.array([incumbent[f"val_{name}"] for name in (gap, trials.objective)], dtype=float)
-        panel.scatter(at[0], at[1], s=160, marker="*", color=colour(4), label="incumbent", zorder=5)
-    x_limits, y_limits = view_limits(study, gap)
-    panel.set(xlabel=TITLES[gap], ylabel=TITLES[trials.objective], xlim=x_limits, ylim=y_limits)
 
 
 def importance_plot(

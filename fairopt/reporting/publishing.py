@@ -118,7 +118,10 @@ class Publisher:
     def _trial_run(self, record: Record, named: dict[int, str]) -> FinishedRun:
         number = record["trial"]
         tags = self._marks | {TRIAL_TAG: str(number), "mlflow.parentRunId": self._parent.id}
-        tags |= {k: str(record[k]).lower() for k in ("on_front", "on_method_front", "degenerate")}
+        tags |= {
+            k: str(record[k]).lower()
+            for k in ("on_front", "on_method_front", "degenerate", "levels_down")
+        }
         tags[KIND_TAG] = "trial"
         tags["role"] = named.get(number, "-")
         figures = {

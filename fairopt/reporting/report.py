@@ -17,7 +17,7 @@ from fairopt.reporting.html import render
 from fairopt.store.consequences import changes, find_reference
 from fairopt.store.serving import calibration_of
 from fairopt.store.study import Study
-from fairopt.store.summary import roles, unpenalised_gaps
+from fairopt.store.summary import no_front, roles, unpenalised_gaps
 from fairopt.store.trials import Record
 
 _MOST_MODELS, _MOST_GROUP_ROWS, _MOST_COLUMNS = 32, 600, 12
@@ -51,6 +51,7 @@ def report_page(study: Study, chosen: Record | None) -> str:
         labels=Labels(**study.about["labels"]),
         titles=TITLES,
         chosen=chosen,
+        no_front=no_front(study),
         confirmation=confirmation_text(chosen) if chosen else None,
         baseline=study.records([trials.unpenalised])[0],
         is_gap_doubtful=unpenalised_gaps(study)[1],

@@ -8,7 +8,6 @@ import numpy as np
 import optuna
 from optuna.distributions import (
     CategoricalDistribution,
-    FloatDistribution,
     distribution_to_json,
     json_to_distribution,
 )
@@ -19,10 +18,8 @@ from optuna.trial import FrozenTrial, TrialState
 
 from fairopt.search import guide
 from fairopt.search.runner import Runner
-from fairopt.search.shifts import REACH
 from fairopt.search.space import Cube
 from fairopt.store.study import Plan, Study
-from fairopt.store.trials import SHIFT, Parameters
 
 JOURNAL = "optuna.log"
 _SAMPLERS = {"tpe": optuna.samplers.TPESampler, "nsga2": optuna.samplers.NSGAIISampler}
@@ -44,15 +41,12 @@ class Asker:
             if destination is not None:
                 destination.add_trials(stored)
 
-    def random(self, method: str) -> np.random.Generator:
-        """Seeded by the round's place, so that a replayed round is the same and the next is not."""
-        done = int(self._study.trials.of(method).sum())
-        return np.random.default_rng([self._study.config.seed, done])
-
     def ask(self, runner: Runner, cube: Cube, count: int) -> Plan:
         """A round of trials to train, from the study's sampler."""
         config, trials, method = self._study.config, self._study.trials, runner.name
-        done, random = int(trials.of(method).sum()), self.random(method)
+        done = int(trials.of(method).sum())
+        # Seeded by the round's place, so that a replayed round is the same and the next is not.
+        random = np.random.default_rng([config.seed, done])
         sampler = _SAMPLERS.get(config.sampler, optuna.samplers.RandomSampler)
         self._optuna.sampler = sampler(seed=int(random.integers(2**31)))
         planned = cube.opening[done:]
@@ -60,23 +54,16 @@ class Asker:
             planned += guide.propose(cube, trials, method, max(count - len(planned), 0), random)
         elif config.sampler == "grid":
             planned = cube.grid(config.trials_per_method)[done:]
-        return self.ask_for(runner, cube, (planned + [{}] * count)[:count])
-
-    def ask_for(self, runner: Runner, cube: Cube, planned: list[Parameters]) -> Plan:
-        """A round of these trials. Optuna's sampler fills in what they leave open."""
-        distributions = cube.distributions(whole_range=self._study.config.sampler == "guided")
-        fixed: Parameters = {"method": runner.name}
-        if runner.can_shift:
-            distributions[SHIFT], fixed[SHIFT] = FloatDistribution(-REACH, REACH), 0.0
+        distributions = cube.distributions(whole_range=config.sampler == "guided")
         names = list(distributions)
         distributions["method"] = CategoricalDistribution(self._methods)
         self._asked = []
-        for parameters in planned:
-            self._optuna.enqueue_trial(fixed | parameters)
+        for parameters in (planned + [{}] * count)[:count]:
+            self._optuna.enqueue_trial({"method": method} | parameters)
             self._asked.append(self._optuna.ask(distributions))
         batch = [{name: trial.params[name] for name in names} for trial in self._asked]
         described = {name: distribution_to_json(one) for name, one in distributions.items()}
-        return Plan(runner.name, runner.objective, batch, described)
+        return Plan(runner.name, runner.dataset.objective, batch, described)
 
     def tell(self) -> None:
         """Report the round that was last asked for, once the study has stored it."""

@@ -59,7 +59,7 @@ def _scouts(
     """The least explored places where a signed gap should be zero, or else any places."""
     wanted = int(count * _SCOUTING_SHARE)
     crossings = [np.empty((0, points.shape[1]))]
-    for rate in dict.fromkeys(r for gap in trials.gaps for r in trials.yardstick.rates_behind(gap)):
+    for rate in trials.yardstick.searched_rates(trials.gaps):
         if (signed := trials.measures["val"].get(f"{rate}_signed")) is not None:
             usable = trials.usable[known]
             crossings.append(zero_crossings(points[usable], signed[known][usable], margin=0.25))

@@ -3,23 +3,19 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-import numpy as np
-
 from fairopt.config import Machines, StudyConfig
 from fairopt.data.dataset import Dataset
 from fairopt.errors import InputError, unknown
-from fairopt.measures.yardstick import Yardstick
 from fairopt.methods.devices import device_for
 from fairopt.methods.registry import method_names
 from fairopt.search.asking import Asker, quiet_optuna
 from fairopt.search.observer import Observer
 from fairopt.search.opening import open_study
 from fairopt.search.runner import Runner
-from fairopt.search.shifts import propose_shifts, shifted_share
 from fairopt.search.space import Cube
 from fairopt.search.workers import Workers, workers_for
 from fairopt.store.home import Home
-from fairopt.store.study import Outcome, Plan, Study
+from fairopt.store.study import Study
 
 
 def run_study(
@@ -36,8 +32,7 @@ def run_study(
     with home.lock(config.name) if home else nullcontext(), quiet_optuna():
         with workers_for(machines) as workers:
             # Built first, so that settings which a method refuses leave no study behind.
-            objective = config.objective or "accuracy"
-            runners = [Runner(dataset, config, m, objective, machines.device) for m in methods]
+            runners = [Runner(dataset, config, m, machines.device) for m in methods]
             _check_settings(config, runners)
             study = open_study(config, dataset, home)
             for observer in observers:
@@ -56,65 +51,26 @@ class _Search:
     def __init__(
         self, study: Study, methods: list[str], observers: Sequence[Observer], workers: Workers
     ) -> None:
-        self._study, self._methods, self._observers = study, methods, observers
+        self._study, self._observers = study, observers
         self._asker, self._workers = Asker(study, methods), workers
 
-    def complete(self, runner: Runner, notices: Sequence[str] = ()) -> None:
+    def complete(self, runner: Runner) -> None:
         """Run one method's remaining trials."""
         study, config = self._study, self._study.config
         if study.trials.of(runner.name).sum() >= config.trials_per_method:
             return
-        if len(study.trials):
-            runner = runner.for_objective(study.trials.objective)
         cube = Cube(runner.method)
+        runner.method.prepare()
         wanted = config.trials_per_method
         if config.sampler == "grid":
             wanted = min(wanted, len(cube.grid(wanted)))
-        while study.trials.of(runner.name).sum() < wanted:
-            plan, outcomes = self._round(runner, cube, wanted)
-            is_undecided = not (len(study.trials) or config.objective or notices)
-            if is_undecided and (
-                reason := _why_balance(study.yardstick, outcomes[0].counts[1], config)
-            ):
-                self._asker = Asker(study, self._methods)
-                self.complete(runner.for_objective("balanced_accuracy"), [reason])
-                return
-            study.add_round(
-                plan, outcomes, [] if len(study.trials) else [*runner.notices, *notices]
-            )
+        while (missing := wanted - int(study.trials.of(runner.name).sum())) > 0:
+            plan = self._asker.ask(runner, cube, min(missing, config.round_size))
+            outcomes = self._workers.run(runner, plan.parameters)
+            study.add_round(plan, outcomes, [] if len(study.trials) else runner.notices)
             self._asker.tell()
             for observer in self._observers:
                 observer.stored_round(study)
-
-    def _round(self, runner: Runner, cube: Cube, wanted: int) -> tuple[Plan, list[Outcome]]:
-        """Train until the trials that are left are for moving thresholds, then move those."""
-        own, asker = self._study.trials.of(runner.name), self._asker
-        count = min(wanted - int(own.sum()), self._study.config.round_size)
-        if runner.can_shift:
-            to_train = max(wanted - shifted_share(wanted), len(cube.opening))
-            if (missing := to_train - int((own & ~self._study.trials.shifted).sum())) > 0:
-                count = min(count, missing)
-            elif shifts := propose_shifts(self._study, runner, count, asker.random(runner.name)):
-                planned, scorers = zip(*shifts, strict=True)
-                return asker.ask_for(runner, cube, list(planned)), runner.measure(scorers, {})
-        plan = asker.ask(runner, cube, count)
-        return plan, self._workers.run(runner, plan.parameters)
-
-
-def _why_balance(yardstick: Yardstick, counts: np.ndarray, config: StudyConfig) -> str | None:
-    """Say why accuracy would be a poor objective, judging by the unpenalised model."""
-    overall = yardstick.layout.overall(counts) / yardstick.layout.overall(counts).sum()
-    rarer = int(overall.sum(axis=1).argmin())
-    label_share, decision_share = overall[rarer].sum(), overall[:, rarer].sum()
-    errors = 1 - np.trace(overall)
-    is_lopsided = label_share < 0.25 or decision_share < label_share / 3
-    if config.decision_rate or not (errors > 0.9 * label_share and is_lopsided):
-        return None
-    return (
-        f"The unpenalised model's validation accuracy, {1 - errors:.3f}, barely beats the "
-        f"{1 - label_share:.3f} of always giving the commoner answer, so the objective is "
-        "balanced accuracy. --objective accuracy overrides that."
-    )
 
 
 def _check_settings(config: StudyConfig, runners: list[Runner]) -> None:

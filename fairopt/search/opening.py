@@ -9,13 +9,31 @@ from importlib.metadata import version
 import numpy as np
 
 from fairopt.config import StudyConfig
-from fairopt.data.dataset import Dataset
+from fairopt.data.dataset import Dataset, prepare
+from fairopt.data.table import Table
 from fairopt.errors import InputError
 from fairopt.files import Arrays, Json, nested
 from fairopt.store.home import Home
 from fairopt.store.shelf import MemoryShelf
 from fairopt.store.study import STUDY_FORMAT, Study
 from fairopt.version import __version__
+
+
+def dataset_for(table: Table, config: StudyConfig, home: Home | None) -> Dataset:
+    """The rows of a new study or, where one of this name is stored, divided as its own were."""
+    if home and home.folder(config.name).exists():
+        study = home.open(config.name)
+        if not study.config.differences(config):
+            return dataset_of(study, table, config)
+    return prepare(table, config)
+
+
+def dataset_of(study: Study, table: Table, config: StudyConfig) -> Dataset:
+    """A study keeps its split and its objective, whatever the defaults have become."""
+    own: Json = {"cross_fit": not study.about["sizes"]["train"]}
+    if len(study.trials):
+        own["objective"] = study.trials.objective
+    return prepare(table, config.model_copy(update=own))
 
 
 def open_study(config: StudyConfig, dataset: Dataset, home: Home | None) -> Study:
@@ -65,6 +83,7 @@ def _about(config: StudyConfig, dataset: Dataset) -> Json:
         "config": config.model_dump(mode="json"),
         "fingerprint": dataset.fingerprint(),
         "sizes": _sizes(dataset),
+        "objective": dataset.objective,
         "notices": dataset.notices,
         "left_out": dataset.left_out,
         "labels": asdict(dataset.labels),

@@ -1,55 +1,52 @@
-"""Fitting a batch of trials and measuring them."""
+"""Fitting a batch of trials, placing their thresholds and measuring them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from fairopt.config import StudyConfig
 from fairopt.data.dataset import Dataset
-from fairopt.data.rows import Rows, strata
-from fairopt.data.splits import deal
-from fairopt.files import Arrays, nested
-from fairopt.measures.counts import Tally
-from fairopt.measures.yardstick import auc_of_histogram
+from fairopt.data.splits import folds_of
+from fairopt.files import Arrays
+from fairopt.measures.levelling import WorstOff
+from fairopt.measures.thresholds import bounded, cut_for, tipping_points
 from fairopt.methods.devices import device_for, largest_stack
 from fairopt.methods.interface import Method, Task
 from fairopt.methods.registry import prepare_method
-from fairopt.model.scorer import Inputs, Scorer, in_chunks, margins, score_codes
+from fairopt.model.calibration import Calibration
+from fairopt.model.scorer import Inputs, Scorer, in_chunks, margins
+from fairopt.search.outcomes import Recorder
 from fairopt.store.study import Outcome
-from fairopt.store.trials import PARTS, Parameters
+from fairopt.store.trials import Parameters
 
-FOLDS = 5
-SCORE_BINS = 64
 _COUNTED_TRAINING_ROWS = 20_000
 
 
 class Runner:
-    """Everything that a process needs to run one method's trials."""
+    """Everything that a process needs to run one method's trials.
+
+    In a cross-fitted study a method is fitted again for each fold, unless it cross-fits itself.
+    """
 
     def __init__(
-        self,
-        dataset: Dataset,
-        config: StudyConfig,
-        method: str,
-        objective: str,
-        device: str = "cpu",
+        self, dataset: Dataset, config: StudyConfig, method: str, device: str = "cpu"
     ) -> None:
-        self.dataset, self.config = dataset, config
-        self.name, self.objective = method, objective
-        checked = None if dataset.is_cross_fitted else dataset.validation
+        self.dataset, self.config, self.name = dataset, config, method
         task = Task(
-            dataset.train, dataset.encoder, dataset.yardstick, config, objective, checked, device
+            dataset.train, dataset.encoder, dataset.yardstick, config, dataset.objective, device
         )
         self.method, self.notices = prepare_method(method, task)
+        # Resampled rows are not those that judge it, and their labels' shares are not the true ones.
+        self._has_true_base = self.method.corrects_a_base and not config.resample
         self._folds: list[tuple[Method, np.ndarray]] = []
-        if dataset.is_cross_fitted:
-            pool = dataset.train
-            stratum = strata(dataset.yardstick.layout, pool.slots, pool.labels)
-            fold_of = deal(stratum, pool.entities, [1 / FOLDS] * FOLDS, config.seed)
-            for held_out in (fold_of == fold for fold in np.unique(fold_of)):
-                fitter, _ = prepare_method(method, replace(task, train=pool[~held_out]))
+        self._cross_fits_itself = dataset.is_cross_fitted and self._has_true_base
+        if dataset.is_cross_fitted and not self._cross_fits_itself:
+            folds = folds_of(dataset.train, dataset.yardstick.layout, config.seed)
+            for held_out in (folds == fold for fold in np.unique(folds)):
+                fitter, _ = prepare_method(method, replace(task, train=dataset.train[~held_out]))
                 self._folds.append((fitter, held_out))
 
     @property
@@ -60,128 +57,107 @@ class Runner:
         device = device_for(self.method.task.device)
         return largest_stack(device, int(self.dataset.encoder.starts[-1]) * widest)
 
-    def for_objective(self, objective: str) -> "Runner":
-        is_same = objective == self.objective
-        return (
-            self
-            if is_same
-            else Runner(self.dataset, self.config, self.name, objective, self.method.task.device)
-        )
-
     def run(self, batch: Sequence[Parameters]) -> list[Outcome]:
-        scores = {}
+        scores: Arrays = {}
+        if self._cross_fits_itself:
+            scorers, scores["val"] = self.method.cross_fit(batch)
+        else:
+            scorers = self.method.fit(batch)
+        scores |= {part: margins(scorers, chunks) for part, chunks in self._chunks.items()}
         if self._folds:
             scores["val"] = np.empty((len(batch), len(self.dataset.train)), np.float32)
         for fitter, held_out in self._folds:
-            codes = self.dataset.train.codes[held_out]
-            scores["val"][:, held_out] = score_codes(fitter.fit(batch), self.dataset.encoder, codes)
-        return self.measure(self.method.fit(batch), scores)
-
-    @property
-    def can_shift(self) -> bool:
-        """A stated rate fixes the threshold, AUC ignores it, and a small table would pick noise."""
-        is_free = not (self.config.decision_rate or self.objective == "auc" or self._folds)
-        return is_free and self.method.has_free_threshold and self.config.sampler == "guided"
-
-    def validation_counts(self, scorer: Scorer, thresholds: np.ndarray) -> np.ndarray:
-        """(thresholds, slots, 2, 2) counts for rising thresholds."""
-        bins = np.searchsorted(thresholds, margins([scorer], self._chunks["val"])[0])
-        below = np.moveaxis(self._tallies["val"](bins, len(thresholds) + 1).cumsum(axis=-1), -1, 0)
-        return np.stack([below[:-1], below[-1] - below[:-1]], axis=-1)
-
-    def measure(self, scorers: Sequence[Scorer], cross_fitted: Arrays) -> list[Outcome]:
-        scores = {part: margins(scorers, chunks) for part, chunks in self._chunks.items()}
-        scores |= cross_fitted
+            scores["val"][:, held_out] = margins(fitter.fit(batch), self._inputs(held_out))
+        unpenalised = {axis.name: axis.unpenalised for axis in self.method.space()}
         return [
-            self._outcome(scorer, {part: scores[part][member] for part in PARTS})
-            for member, scorer in enumerate(scorers)
+            self._outcome(scorer, {p: scores[p][at] for p in scores}, batch[at] == unpenalised)
+            for at, scorer in enumerate(scorers)
         ]
 
+    def _outcome(self, scorer: Scorer, scores: Arrays, is_unpenalised: bool) -> Outcome:
+        if not all(np.isfinite(scores[part]).all() for part in scores.keys() - {"test"}):
+            return self._recorder.failure()
+        # A refitted model's scores are on another scale than the folds', so it has its own cut.
+        served = "train" if self._folds else "val"
+        is_refitted = bool(self._folds and self.config.decision_rate)
+        cuts = dict.fromkeys(scores, self._cut(scores, served if is_refitted else "val"))
+        if is_refitted:
+            cuts["val"] = self._cut(scores, "val")
+        scorer = scorer.with_threshold(cuts["test"])
+        scores = {part: values - cuts[part] for part, values in scores.items()}
+        exact = None
+        if self.method.corrects_a_base:
+            scorer = scorer.bounded_around(self._centre)
+            scores = {part: bounded(v, self._unpenalised[part]) for part, v in scores.items()}
+        if self._has_true_base:
+            exact = Calibration.shifted(self._centre - self._cost)
+        return self._recorder.outcome(
+            scorer, {"train": scores["val"]} | scores, is_unpenalised, exact
+        )
+
+    def _cut(self, scores: Arrays, part: str) -> float:
+        """At the stated decision rate, or else low enough that a correction levels nobody down."""
+        values, rate = scores[part], self.config.decision_rate
+        if self.method.corrects_a_base:
+            values = tipping_points(values, self._unpenalised[part])
+        if rate:
+            return cut_for(values, self._recorder.rows[part].weights, rate)
+        return self._worst_off.holding_cut(values) if self.method.corrects_a_base else 0.0
+
     @cached_property
-    def _rows(self) -> dict[str, Rows]:
-        data = self.dataset
-        train = data.train if self._folds else data.train.at_most(_COUNTED_TRAINING_ROWS)
-        return {"train": train, "val": data.validation, "test": data.test}
+    def _worst_off(self) -> WorstOff:
+        sample = self.dataset.validation.as_sample(self.dataset.yardstick)
+        return WorstOff(sample, self.config.gaps, self._unpenalised["val"] > 0)
+
+    @cached_property
+    def _base_log_odds(self) -> Arrays:
+        def of(method: Method, chunks: list[Inputs]) -> np.ndarray:
+            return np.concatenate([chunk.hints(method.base())[:, 0] for chunk in chunks])
+
+        found = {part: of(self.method, chunks) for part, chunks in self._chunks.items()}
+        if self._cross_fits_itself:
+            found["val"] = self.method.base_out_of_fold().astype(np.float32)
+        if self._folds:
+            found["val"] = np.empty(len(self.dataset.train), np.float32)
+        for fitter, held_out in self._folds:
+            found["val"][held_out] = of(fitter, self._inputs(held_out))
+        return found
+
+    @cached_property
+    def _centre(self) -> float:
+        """The base's log-odds at the unpenalised model's threshold."""
+        rate, weights = self.config.decision_rate, self.dataset.validation.weights
+        return cut_for(self._base_log_odds["val"], weights, rate) if rate else 0.0
+
+    @cached_property
+    def _unpenalised(self) -> Arrays:
+        return {part: values - self._centre for part, values in self._base_log_odds.items()}
+
+    @property
+    def _cost(self) -> float:
+        """What the objective's class weights add to the base's log-odds."""
+        no, yes = self.method.task.class_weights
+        return float(np.log(yes / no))
+
+    @cached_property
+    def _recorder(self) -> Recorder:
+        data, chances = self.dataset, self.dataset.validation.labels
+        train = data.train if data.is_cross_fitted else data.train.at_most(_COUNTED_TRAINING_ROWS)
+        if self._has_true_base:
+            chances = expit(self._base_log_odds["val"].astype(float) - self._cost)
+        rows = {"train": train, "val": data.validation, "test": data.test}
+        return Recorder(data.yardstick.layout, rows, chances)
 
     @cached_property
     def _chunks(self) -> dict[str, list[Inputs]]:
+        data = self.dataset
+        parts = {"train": data.train} if self._folds else {}
+        if not data.is_cross_fitted:
+            parts = {"train": data.train.at_most(_COUNTED_TRAINING_ROWS), "val": data.validation}
         return {
-            part: in_chunks(self.dataset.encoder, rows.codes, np.float32)
-            for part, rows in self._rows.items()
-            if not (part == "val" and self._folds)
+            part: in_chunks(data.encoder, rows.codes, np.float32)
+            for part, rows in (parts | {"test": data.test}).items()
         }
 
-    @cached_property
-    def _tallies(self) -> dict[str, Tally]:
-        return {part: r.tally(self.dataset.yardstick.layout) for part, r in self._rows.items()}
-
-    def _outcome(self, scorer: Scorer, scores: Arrays) -> Outcome:
-        if not np.isfinite(scores["val"]).all() or not np.isfinite(scores["train"]).all():
-            shape = (len(PARTS), self.dataset.yardstick.layout.size, 2, 2)
-            return Outcome(np.full(shape, np.nan), np.full(len(PARTS), np.nan), {}, {})
-        if self.config.decision_rate is not None:
-            cuts = dict.fromkeys(PARTS, self._threshold(scores, "val"))
-            if self._folds:  # The refitted model's scores are on another scale than the folds'.
-                cuts["train"] = cuts["test"] = self._threshold(scores, "train")
-            scorer = scorer.with_threshold(cuts["test"])
-            scores = {part: values - cuts[part] for part, values in scores.items()}
-        counts = np.stack([self._tallies[part](scores[part] > 0) for part in PARTS])
-        rankings = {part: _Ranking(scores[part], self._rows[part]) for part in ("val", "test")}
-        weights, about = scorer.pack()
-        details = (
-            nested("weights", weights)
-            | nested("decisions", {part: np.packbits(scores[part] > 0) for part in rankings})
-            | self._score_summary(rankings["val"], rankings["test"])
-        )
-        auc = np.array([np.nan, rankings["val"].auc(), rankings["test"].auc()])
-        return Outcome(counts, auc, details, about, scorer.base.packed if scorer.base else None)
-
-    def _threshold(self, scores: Arrays, part: str) -> float:
-        return _cut_for(scores[part], self._rows[part].weights, self.config.decision_rate or 0)
-
-    def _score_summary(self, validation: "_Ranking", test: "_Ranking") -> Arrays:
-        """Enough about the scores to calibrate them, and to report on them group by group."""
-        positions = np.arange(1, SCORE_BINS - 1) * len(validation.ordered) // (SCORE_BINS - 1)
-        edges = np.sort(np.append(validation.ordered[positions], 0))
-        rows, bins = validation.rows, validation.bins(edges)
-        sums = [rows.weights, rows.weights * rows.labels, rows.weights * validation.scores]
-        return {
-            "edges": edges,
-            "bins": np.stack([np.bincount(bins, values, SCORE_BINS) for values in sums]),
-            "histogram": self._tallies["test"](test.bins(edges), SCORE_BINS).astype(np.float32),
-        }
-
-
-class _Ranking:
-    """Scores, sorted once for all that needs their order."""
-
-    def __init__(self, scores: np.ndarray, rows: Rows) -> None:
-        self.scores, self.rows = scores, rows
-        self.order = np.argsort(scores)
-        self.ordered = scores[self.order]
-
-    def auc(self) -> float:
-        ranks = np.cumsum(np.diff(self.ordered, prepend=self.ordered[0]) > 0)
-        size = int(ranks[-1]) + 1
-        cells = self.rows.labels[self.order].astype(np.intp) * size + ranks
-        histogram = np.bincount(cells, self.rows.weights[self.order], 2 * size)
-        return float(auc_of_histogram(histogram.reshape(2, size)))
-
-    def bins(self, edges: np.ndarray) -> np.ndarray:
-        """For each row, how many edges lie below its score."""
-        ends = np.searchsorted(self.ordered, edges, side="right")
-        bins = np.empty(len(self.order), np.intp)
-        bins[self.order] = np.repeat(
-            np.arange(len(edges) + 1), np.diff(ends, prepend=0, append=len(bins))
-        )
-        return bins
-
-
-def _cut_for(scores: np.ndarray, weights: np.ndarray, rate: float) -> float:
-    """The cut, midway between two scores, that puts the nearest share to `rate` above it."""
-    distinct, ranks = np.unique(scores, return_inverse=True)
-    if len(distinct) == 1:
-        return float(distinct[0])
-    above = 1 - np.cumsum(np.bincount(ranks, weights))[:-1] / weights.sum()
-    best = int(np.abs(above - rate).argmin())
-    return float(distinct[best : best + 2].mean())
+    def _inputs(self, held_out: np.ndarray) -> list[Inputs]:
+        return in_chunks(self.dataset.encoder, self.dataset.train.codes[held_out], np.float32)

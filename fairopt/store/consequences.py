@@ -33,6 +33,17 @@ def warnings_about(study: Study, trial: int) -> list[str]:
     if study.trials.failed[study.trials.unpenalised]:
         return []
     found, warnings = changes(study, trial), []
+    if study.trials.levels_down[trial]:
+        warnings.append(
+            "This model levels down: the group that the unpenalised model treats worst does "
+            "clearly worse still."
+        )
+    if (flipped := study.trials.clear_cases_flipped[trial]) > 0:
+        warnings.append(
+            f"This model reverses the decision in {100 * flipped:.2g}% of the clear cases: "
+            "validation rows whose odds, under its method's unpenalised model, are over nine "
+            "times those at the threshold, or under a ninth."
+        )
     for column, judged, what in (
         ("favourable_change", 0, "gets the favourable decision less often"),
         ("accuracy_change", 2, "gets the right decision less often"),

@@ -7,7 +7,6 @@ from numbers import Real
 import numpy as np
 
 from fairopt.errors import InputError, NoModelFound, listing, unknown
-from fairopt.measures import pareto
 from fairopt.measures.budget import RATIO, Budget
 from fairopt.measures.confirmation import Candidates
 from fairopt.measures.evidence import Evidence
@@ -15,6 +14,7 @@ from fairopt.measures.yardstick import GAPS
 from fairopt.store.consequences import against_reference, find_reference, warnings_about
 from fairopt.store.refusal import unconfirmable, unmet
 from fairopt.store.study import Study
+from fairopt.store.summary import no_front
 from fairopt.store.trials import Record, defined
 
 
@@ -65,7 +65,7 @@ def select(study: Study, request: Request) -> Record:
     """The chosen trial's record, with what was confirmed about it."""
     reference = find_reference(study.yardstick.layout, request.reference)
     if request.trial is None and not study.trials.front():
-        raise NoModelFound("No trial is on the front: each one failed or is degenerate.")
+        raise NoModelFound(no_front(study))
     outcome: Record = {"confirmed": False, "bounds": {}}
     if request.limits:
         number, outcome = _within_budget(study, request, reference)
@@ -75,7 +75,9 @@ def select(study: Study, request: Request) -> Record:
         number = study.trials.landmarks()["knee"] if request.trial is None else int(request.trial)
     study.check_has_model(number)
     if study.trials.degenerate[number]:
-        raise InputError(f"Trial {number} is degenerate: it hardly ever gives one of the answers.")
+        raise InputError(
+            f"Trial {number} is degenerate: it hardly ever gives one of the answers, or does no better than chance."
+        )
     outcome |= {"reference": request.reference, "warnings": warnings_about(study, number)}
     outcome["against_reference"] = against_reference(study, number, reference)
     ahead = [g["group"] for g in outcome["against_reference"] if (g["impact_ratio_low"] or 0) > 1]
@@ -94,7 +96,7 @@ def featured(study: Study) -> Record | None:
 
 def _within_budget(study: Study, request: Request, reference: int | None) -> tuple[int, Record]:
     trials, confidence = study.trials, request.confidence
-    numbers = np.flatnonzero(trials.usable)
+    numbers = np.flatnonzero(trials.eligible)
     performance = trials.measures["val"][trials.objective][numbers]
     skips = request.skip_small_groups or not confidence
     budget = Budget(study.yardstick, request.limits, reference, skips)
@@ -155,4 +157,4 @@ def _within_loss(study: Study, loss: float) -> int:
             f"at {nearest[name]:.3f}.",
             nearest,
         )
-    return int(within[pareto.fairest(trials.costs()[within])])
+    return trials.fairest_of(within.tolist())

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
 from fairopt.files import under
+from fairopt.measures.yardstick import GAPS, OBJECTIVES
 from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
 from fairopt.model.scorer import Scorer
@@ -25,10 +26,10 @@ def chosen_model(study: Study, request: Request) -> FairModel:
 
 
 def calibration_of(study: Study, trial: int) -> Calibration:
-    # Only the most accurate decision says yes at "more likely than not".
-    is_majority_vote = study.trials.objective == "accuracy" and not study.config.decision_rate
-    bins = study.details(trial, "bins")[0]["bins"]
-    return Calibration.fit(bins, half_at_threshold=is_majority_vote)
+    stored = study.details(trial, "calibration")[0].get("calibration")
+    if stored is not None:
+        return Calibration(*stored.tolist())
+    return Calibration.fit(study.details(trial, "bins")[0]["bins"])
 
 
 def scorers_of(study: Study, numbers: Sequence[int]) -> list[Scorer]:
@@ -49,6 +50,7 @@ def _models(study: Study, records: list[Record]) -> list[FairModel]:
         "predicts": f"{labels.target} = {labels.positive!r}",
         "attributes": [attribute.name for attribute in study.yardstick.layout.attributes],
         "fingerprint": study.about["fingerprint"],
+        "shown": study.yardstick.with_worst_off([*OBJECTIVES, "decision_rate", *GAPS]),
     }
     return [
         FairModel(encoder, scorer, calibration_of(study, record["trial"]), labels, record | origin)

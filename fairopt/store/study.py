@@ -13,10 +13,11 @@ from fairopt.files import Arrays, Json, nested, under
 from fairopt.measures.evidence import Evidence
 from fairopt.measures.sample import Sample
 from fairopt.measures.yardstick import Yardstick
+from fairopt.store.baseline import Baseline
 from fairopt.store.shelf import FolderShelf, Shelf
 from fairopt.store.trials import PARTS, Parameters, Record, Trials, defined
 
-STUDY_FORMAT = 1
+STUDY_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -53,17 +54,24 @@ class Study:
         self._evidence: dict[tuple[int, str], Evidence] = {}
         self.trials = Trials(
             self.yardstick,
-            self.config.objective or "accuracy",
+            about.get("objective") or self.config.objective or "accuracy",
             self.config.gaps,
             methods=[],
             parameters=[],
             counts=np.empty((0, len(PARTS), self.yardstick.layout.size, 2, 2)),
             auc=np.empty((0, len(PARTS))),
+            levels_down=np.empty(0, bool),
+            clear_cases_flipped=np.empty(0),
+            row_worth={},
         )
+        self._baselines: dict[str, Baseline] = {}
         for bundle in shelf.names("rounds"):
             if bundle != self._next_round:
                 shelf.get(self._next_round)  # Raises the error that names the missing file.
-            self._take_in(*shelf.get(self._next_round, ("counts", "auc")))
+            arrays, stored = shelf.get(bundle, ("counts", "auc", "effects"))
+            if "effects/levels_down" not in arrays:  # Format 1 has only the decisions.
+                arrays |= self._effects(shelf.get(bundle)[0], stored["method"])
+            self._take_in(arrays, stored)
 
     @property
     def folder(self) -> Path | None:
@@ -92,6 +100,7 @@ class Study:
         }
         for number, outcome in enumerate(outcomes, len(self.trials)):
             arrays |= nested(str(number), outcome.details)
+        arrays |= self._effects(arrays, plan.method)
         about = asdict(plan) | {"scorers": [o.scorer for o in outcomes], "notices": notices}
         self.shelf.put(self._next_round, arrays, about)
         self._take_in(arrays, about)
@@ -192,6 +201,21 @@ class Study:
     def _next_round(self) -> str:
         return f"rounds/{len(self.trials):06}"
 
+    def _effects(self, arrays: Arrays, method: str) -> Arrays:
+        """What the next round's trials do to the decisions of their method's unpenalised model."""
+        numbers = range(len(self.trials), len(self.trials) + len(arrays["counts"]))
+        details = [under(str(number), arrays) for number in numbers]
+        if method not in self._baselines:
+            first = details[0]
+            if method in self.trials.methods:
+                number = self.trials.methods.index(method)
+                first = {} if self.trials.failed[number] else self.details(number)[0]
+            self._baselines[method] = Baseline(self.samples["val"], self.config.gaps, first)
+        effects = self._baselines[method].effects(details)
+        if not len(self.trials):
+            effects |= nested("row_worth", self._baselines[method].row_worth())
+        return nested("effects", effects)
+
     def _take_in(self, arrays: Arrays, about: Json) -> None:
         size = len(about["parameters"])
         self._round_of += [self._next_round] * size
@@ -204,4 +228,9 @@ class Study:
             parameters=self.trials.parameters + about["parameters"],
             counts=np.concatenate([self.trials.counts, arrays["counts"]]),
             auc=np.concatenate([self.trials.auc, arrays["auc"]]),
+            levels_down=np.append(self.trials.levels_down, arrays["effects/levels_down"]),
+            clear_cases_flipped=np.append(
+                self.trials.clear_cases_flipped, arrays["effects/clear_cases_flipped"]
+            ),
+            row_worth=self.trials.row_worth or under("effects/row_worth", arrays),
         )

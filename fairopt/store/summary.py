@@ -3,26 +3,40 @@
 import numpy as np
 
 from fairopt.measures import pareto
-from fairopt.measures.yardstick import unfairness
 from fairopt.store.study import Study
 
 
 def unpenalised_gaps(study: Study) -> tuple[str, bool]:
-    """One line on the first trial's gaps, and whether any of them may be nothing but noise."""
+    """One line on the unpenalised model's gaps, and whether any of them may be nothing but noise."""
     trials = study.trials
-    if trials.failed[0]:
+    if trials.failed[trials.unpenalised]:
         return "The unpenalised model failed in training.", True
-    intervals = study.evidence([0], "val").intervals(trials.measures["val"]["auc"][:1])
-    parts, doubtful = [], []
-    for gap in trials.gaps:
-        (low,), (high,) = intervals[gap]
-        parts.append(f"{gap} {trials.measures['val'][gap][0]:.3f} (95%: {low:.3f} to {high:.3f})")
-        if not min(unfairness(gap, low), unfairness(gap, high)) > 0:
-            doubtful.append(gap)
+    parts = [
+        f"{gap} {trials.measures['val'][gap][trials.unpenalised]:.3f} (95%: {low:.3f} to {high:.3f})"
+        for gap, (low, high) in trials.noise.intervals.items()
+    ]
+    doubtful = [gap for gap in trials.gaps if gap not in trials.noise.real_gaps]
     line = f"Unpenalised model on the validation rows: {', '.join(parts)}."
     if doubtful:
         line += f" The unpenalised gap in {' and '.join(doubtful)} can't be told from zero."
     return line, bool(doubtful)
+
+
+def no_front(study: Study) -> str:
+    """Why a study has no front."""
+    trials, first = study.trials, study.trials.unpenalised
+    if trials.failed[first]:
+        return "No trial is on the front: the unpenalised model failed in training."
+    if study.yardstick.is_degenerate(trials.counts_on("val")[first]):
+        return (
+            "No trial is on the front: even with no penalty, the model hardly ever gives one of "
+            "the answers. --objective balanced_accuracy or --decision-rate would make it."
+        )
+    return (
+        "No trial is on the front: even with no penalty, the model's validation AUC, "
+        f"{trials.measures['val']['auc'][first]:.3f}, is not clearly above chance. The features "
+        "say too little about the outcome."
+    )
 
 
 def roles(study: Study) -> dict[int, str]:
@@ -37,7 +51,6 @@ def digest(study: Study, most: int = 8) -> list[int]:
     """The landmarks and a few trials along the front, from the widest first gap down."""
     trials = study.trials
     gap = trials.costs()[:, 1]
-    front = np.array(trials.front(gaps=trials.gaps[:1]), dtype=int)
-    front = front[np.isin(front, trials.front())]
+    front = np.array(trials.edge(trials.gaps[:1]), dtype=int)
     shown = {*front[pareto.spread_evenly(gap[front], most)].tolist(), *roles(study)}
     return sorted(shown, key=lambda number: (-gap[number], number))

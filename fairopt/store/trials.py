@@ -2,27 +2,30 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fairopt.measures import pareto
+from fairopt.measures.evidence import SHOWN_Z, Evidence
+from fairopt.measures.intervals import auc_interval
+from fairopt.measures.noise import Noise, clear_front
 from fairopt.measures.yardstick import Measures, Yardstick, costs
 
 Parameters = dict[str, Any]
 Record = dict[str, Any]
 PARTS = ("train", "val", "test")
-_SLIGHT_SHIFT = 0.2
-SHIFT = "threshold_shift"
 
 
 @dataclass(frozen=True)
 class Trials:
     """`counts` is (trials, parts, slots, 2, 2) and `auc` (trials, parts); NaN for a failure.
 
-    A method's first trial is its unpenalised model.
+    A method's first trial is its unpenalised model, against which `levels_down` and the share of
+    `clear_cases_flipped` are measured. `row_worth` is how many independent rows each unit of
+    weight in a (rate, slot) of the validation counts is worth.
     """
 
     yardstick: Yardstick
@@ -32,6 +35,9 @@ class Trials:
     parameters: list[Parameters]
     counts: np.ndarray
     auc: np.ndarray
+    levels_down: np.ndarray
+    clear_cases_flipped: np.ndarray
+    row_worth: dict[str, np.ndarray]
 
     def __len__(self) -> int:
         return len(self.methods)
@@ -53,16 +59,24 @@ class Trials:
 
     @cached_property
     def degenerate(self) -> np.ndarray:
-        return self.yardstick.is_degenerate(self.counts_on("val"))
+        """Which hardly ever give one of the answers, or rank people no better than chance."""
+        sizes = (self._evidence.rates[name].sizes for name in ("negatives", "positives"))
+        least_auc, _ = auc_interval(self.measures["val"]["auc"], next(sizes), next(sizes), SHOWN_Z)
+        return self.yardstick.is_degenerate(self.counts_on("val")) | (least_auc <= 0.5)
 
     @cached_property
     def usable(self) -> np.ndarray:
         return ~self.failed & ~self.degenerate
 
     @cached_property
+    def eligible(self) -> np.ndarray:
+        """Which may be on a front, or be picked for a budget."""
+        return self.usable & ~self.levels_down
+
+    @cached_property
     def shifted(self) -> np.ndarray:
-        """Which trials are another's network with its threshold moved."""
-        return np.array([bool(values.get(SHIFT)) for values in self.parameters], dtype=bool)
+        """Which are another trial's network at a moved threshold, as a study of format 1 has."""
+        return np.array([bool(one.get("threshold_shift")) for one in self.parameters], dtype=bool)
 
     def of(self, method: str) -> np.ndarray:
         return np.array([name == method for name in self.methods], dtype=bool)
@@ -70,11 +84,34 @@ class Trials:
     def costs(self, gaps: Sequence[str] | None = None, part: str = "val") -> np.ndarray:
         return costs(self.measures[part], self.objective, self.gaps if gaps is None else gaps)
 
-    def front(self, method: str | None = None, gaps: Sequence[str] | None = None) -> list[int]:
-        """The trials that no other beats on the validation rows, the best performer first."""
-        values = self.costs(gaps)
-        members = pareto.front_of(values, self.usable & (self.of(method) if method else True))
-        return members[np.argsort(values[members, 0], kind="stable")].tolist()
+    def front(self, method: str | None = None) -> list[int]:
+        """The trials that no other beats on the validation rows, the best performer first, less
+        those whose only merit is a difference in a gap that is within its noise.
+        """
+        if method not in self._fronts:
+            self._fronts[method] = self._front(method)
+        return list(self._fronts[method])
+
+    def edge(self, gaps: Sequence[str], method: str | None = None) -> list[int]:
+        """The front's trials that none of its others beats in the objective and these gaps."""
+        front = np.array(self.front(method), dtype=int)
+        columns = [0, *(1 + list(self.gaps).index(gap) for gap in gaps)]
+        return front[pareto.front_of(self.clear_costs[front][:, columns])].tolist()
+
+    @cached_property
+    def noise(self) -> Noise:
+        evidence = self._evidence
+        own = {name: rates[self.unpenalised] for name, rates in evidence.rates.items()}
+        return Noise(replace(evidence, rates=own), self.gaps)
+
+    @cached_property
+    def clear_costs(self) -> np.ndarray:
+        """Like `costs`, but with each gap as its excess over a standard error."""
+        return np.column_stack([self.costs()[:, 0], *(excess for excess, _ in self._excesses)])
+
+    def fairest_of(self, numbers: Sequence[int]) -> int:
+        """Of trials in the front's order. Only the gaps that can be told from zero have a say."""
+        return numbers[pareto.fairest(self._real_costs[list(numbers)])]
 
     @cached_property
     def unpenalised(self) -> int:
@@ -85,12 +122,11 @@ class Trials:
     def landmarks(self) -> dict[str, int]:
         """The unpenalised model and, where there is a front, its knee and its fairest model."""
         marks = {} if self.failed[self.unpenalised] else {"unpenalised": self.unpenalised}
-        if front := self.front():
-            # The knee is the default pick, and a far-moved threshold closes a gap by levelling.
-            near = [n for n in front if abs(self.parameters[n].get(SHIFT, 0)) <= _SLIGHT_SHIFT]
-            near, values = near or front, self.costs()
-            marks["knee"] = near[pareto.knee(values[near])]
-            marks["fairest"] = front[pareto.fairest(values[front])]
+        if self.front() and not self.noise.real_gaps and self.usable[self.unpenalised]:
+            marks["knee"] = marks["fairest"] = self.unpenalised
+        elif edge := self.edge(self.noise.real_gaps):
+            marks["knee"] = edge[pareto.knee(self._real_costs[edge])]
+            marks["fairest"] = self.fairest_of(edge)
         return marks
 
     def records(self, numbers: Sequence[int] | None = None) -> list[Record]:
@@ -104,10 +140,47 @@ class Trials:
                 "on_front": number in front,
                 "on_method_front": number in own_fronts,
                 "degenerate": bool(self.degenerate[number]),
+                "levels_down": bool(self.levels_down[number]),
+                "clear_cases_flipped": defined(self.clear_cases_flipped[number]),
                 "failed": bool(self.failed[number]),
             }
             for number in (range(len(self)) if numbers is None else numbers)
         ]
+
+    @cached_property
+    def _fronts(self) -> dict[str | None, list[int]]:
+        return {}
+
+    def _front(self, method: str | None) -> list[int]:
+        costs, noise = self.costs(), self.noise
+        eligible = self.eligible & (self.of(method) if method else True)
+        first = self.methods.index(method) if method else self.unpenalised
+        if not noise.real_gaps and eligible[first]:
+            # With no gap to close, a penalty that seems to help on all counts is luck.
+            eligible = eligible & ~(costs <= costs[first]).all(axis=1)
+            eligible[first] = True
+        members = pareto.front_of(costs, eligible)
+        if len(members):
+            is_real = np.isin(self.gaps, noise.real_gaps)
+            errors = np.array([error for _, error in self._excesses])
+            members = members[clear_front(self.clear_costs[members], is_real, errors)]
+        if not noise.real_gaps and eligible[first]:
+            members = np.union1d(members, [first])
+        return members[np.argsort(costs[members, 0], kind="stable")].tolist()
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        counted = Evidence.from_counts(self.yardstick, self.counts_on("val"))
+        rates = {n: replace(r, sizes=r.sizes * self.row_worth[n]) for n, r in counted.rates.items()}
+        return replace(counted, rates=rates)
+
+    @cached_property
+    def _excesses(self) -> list[tuple[np.ndarray, float]]:
+        return [self.noise.excess(self._evidence, gap) for gap in self.gaps]
+
+    @cached_property
+    def _real_costs(self) -> np.ndarray:
+        return self.clear_costs[:, np.append(True, np.isin(self.gaps, self.noise.real_gaps))]
 
     @cached_property
     def _columns(self) -> tuple[list[str], dict[str, list[float]], set[int], set[int]]:

@@ -42,7 +42,7 @@ class Curve:
 
 def curves(name: str, table: Table, seed: int) -> dict[str, Curve]:
     settings = {"data": name, "sensitive": GROUPS[name], "objective": "accuracy", "seed": seed}
-    dataset = prepare(table, configure(settings))
+    dataset = prepare(table, configure(settings | {"methods": METHODS}))
     return {method: _curve(dataset, settings, method) for method in (*METHODS, *RIVALS)}
 
 

@@ -85,9 +85,16 @@ def replicate(name: str, table: Table, seed: int) -> Replicate:
 
 def pick(trials: Trials) -> int:
     """The most accurate model that keeps at most a quarter of each gap, or else the knee."""
-    costs = trials.costs()
-    within = [n for n in trials.front() if (costs[n, 1:] <= costs[0, 1:] / 4).all()]
-    return within[0] if within else trials.landmarks().get("knee", 0)
+    costs, front = trials.costs(), published_front(trials)
+    within = front[(costs[front, 1:] <= costs[0, 1:] / 4).all(axis=1)]
+    if len(within):
+        return int(within[costs[within, 0].argmin()])
+    return int(front[pareto.knee(costs[front])]) if len(front) else 0
+
+
+def published_front(trials: Trials) -> np.ndarray:
+    """The plain Pareto front. The thesis rules out neither levelling down nor noise."""
+    return pareto.front_of(trials.costs(), trials.usable)
 
 
 def hypervolume_ratio(search: Trials, grid: Trials) -> float:

@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 
 from fairopt.data.table import Table
 from fairopt.measures.lines import Line
-from fairopt.papers.thesis.experiment import SAMPLERS, Model, Replicate
+from fairopt.papers.thesis.experiment import SAMPLERS, Model, Replicate, published_front
 from fairopt.papers.thesis.published import (
     FIGURES,
     GRID_SIDE,
@@ -82,7 +82,7 @@ class Findings:
         medians = []
         for replicate in self.replicates:
             if found := lambda_points(replicate.search):
-                front = found[2][np.isin(found[1], replicate.search.front())]
+                front = found[2][np.isin(found[1], published_front(replicate.search))]
                 medians.append(np.median(self.lines[measure][source].distance(front)))
         return Spread.of(medians)
 
