@@ -1,13 +1,14 @@
-"""Each method's default study: its front area and time. Then a path of bounds against cvxpy."""
+"""Each method's default study: its regret and time. Then a path of bounds against cvxpy."""
 
 import argparse
 import warnings
+from functools import partial
 
 import numpy as np
 
-from benchmarks.peers.areas import areas_of, box_of
 from benchmarks.peers.contestants import fairopt
-from benchmarks.peers.tasks import split_of
+from benchmarks.peers.regret import judge, play
+from benchmarks.peers.tasks import Sample, Task
 from benchmarks.timing import timed
 from fairopt.data.builtin import configure, load_table
 from fairopt.data.dataset import prepare
@@ -15,32 +16,32 @@ from fairopt.methods.registry import METHODS
 from fairopt.search.runner import Runner
 from tests.convex_reference import Reference
 
-TASKS = ("adult-sex", "compas", "bank")
+TASKS = (Task("income", "sex", "dp", 6_000), Task("coverage", "race", "dp", 6_000))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--splits", type=int, default=1)
-    parser.add_argument("--cvxpy-bounds", type=int, default=32, help="Fewer give a lower bound.")
+    parser.add_argument("--samples", type=int, default=2)
+    parser.add_argument("--cvxpy-bounds", type=int, default=2, help="Fewer give a lower bound.")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    fairopt(split_of("compas", "dp", 0), n_trials=2)  # Warms up.
-    print(f"| method | {' | '.join(TASKS)} |\n|---|---|---|---|")
+    play(partial(fairopt, n_trials=2), Sample(TASKS[0], 0))  # Warms up.
+    print(f"| method | {' | '.join(map(str, TASKS))} |\n|---|---|---|")
     for method in METHODS:
         cells = []
-        for name in TASKS:
-            entries = [
-                fairopt(split_of(name, "dp", s), method=method) for s in range(options.splits)
-            ]
-            seconds = np.mean([entry.seconds for entry in entries])
-            cells.append(f"{areas_of(entries, box_of(name, 'dp')).mean():.2f} in {seconds:.1f} s")
+        for task in TASKS:
+            contestant = partial(fairopt, method=method)
+            results = [play(contestant, Sample(task, seed)) for seed in range(options.samples)]
+            regret, overshoot = np.mean([judge(task, result) for result in results], axis=0)
+            seconds = np.mean([result["seconds"] for result in results])
+            cells.append(f"{regret:.2f} ({overshoot:.2f}) in {seconds:.1f} s")
         print(f"| `{method}` | {' | '.join(cells)} |", flush=True)
     for classifier in ("logistic", "svm"):
         path(classifier, options.cvxpy_bounds)
 
 
 def path(classifier: str, solved_by_cvxpy: int) -> None:
-    config = configure({"data": "adult", "sensitive": "sex"})
+    config = configure({"data": "adult", "sensitive": "sex", "cross_fit": False})
     dataset = prepare(load_table(config), config)
 
     def ours() -> tuple:

@@ -3,7 +3,7 @@
 Both sides train the same network on the same encoded Adult rows, with the same batch size,
 epochs and optimiser. The textbook side has Lightning's logger, checkpoints and bar off, and
 logs no models; fairopt's time includes logging the front's models. A last row sets fairopt's
-default method against the same textbook loop, with both front areas.
+default method against the same textbook loop.
 """
 
 import argparse
@@ -28,8 +28,6 @@ from fairopt.config import StudyConfig
 from fairopt.data.builtin import configure, load_table
 from fairopt.data.dataset import Dataset, prepare
 from fairopt.data.encoding import Projection
-from fairopt.measures.area import Box, contenders
-from fairopt.measures.yardstick import costs
 from fairopt.reporting.connection import Destination, connect
 from fairopt.reporting.runs import Entries, FinishedRun, write_run
 from fairopt.reporting.tracking import Tracker
@@ -61,10 +59,8 @@ class PenalisedNetwork(pl.LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": decay, "interval": "step"}}
 
 
-def textbook(
-    dataset: Dataset, batch_size: int, trials: int, home: Home
-) -> tuple[float, float, dict[str, np.ndarray]]:
-    """Seconds of training and in all for each trial, and each part's counts for each trial."""
+def textbook(dataset: Dataset, batch_size: int, trials: int, home: Home) -> tuple[float, float]:
+    """Seconds of training, and in all, for each trial."""
     train, layout = dataset.train, dataset.yardstick.layout
     projection = Projection(dataset.encoder, train.codes, "bins")
     is_first = torch.tensor(train.slots[:, 0] == 0)
@@ -72,7 +68,6 @@ def textbook(
     loader = DataLoader(TensorDataset(*tensors), batch_size, shuffle=True, drop_last=True)
     parts = {"val": dataset.validation, "test": dataset.test}
     inputs = {part: torch.tensor(projection(rows.codes)) for part, rows in parts.items()}
-    counts: dict[str, list[np.ndarray]] = {part: [] for part in parts}
     training = []
 
     def objective(trial: optuna.Trial) -> tuple[float, float]:
@@ -85,8 +80,7 @@ def textbook(
         for part, rows in parts.items():
             with torch.no_grad():
                 decisions = (model.network(inputs[part])[:, 0] > 0).numpy()
-            counts[part].append(rows.tally(layout)(decisions))
-            measures = dataset.yardstick.measure(counts[part][-1])
+            measures = dataset.yardstick.measure(rows.tally(layout)(decisions))
             figures |= {f"{part}_{name}": float(value) for name, value in measures.items()}
         run = FinishedRun(f"trial {trial.number}", "FINISHED", Entries(trial.params, figures))
         write_run(connection.client, experiment, run, None)
@@ -102,7 +96,7 @@ def textbook(
         start = time.perf_counter()
         study.optimize(objective, n_trials=trials - 1)
         each = (time.perf_counter() - start) / (trials - 1)
-    return float(np.mean(training[1:])), each, {k: np.stack(v) for k, v in counts.items()}
+    return float(np.mean(training[1:])), each
 
 
 def added_trial_seconds(config: StudyConfig, dataset: Dataset, home: Home) -> float:
@@ -119,7 +113,7 @@ def added_trial_seconds(config: StudyConfig, dataset: Dataset, home: Home) -> fl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch-size", type=int, default=512)
-    parser.add_argument("--textbook-trials", type=int, default=24)
+    parser.add_argument("--textbook-trials", type=int, default=8)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
@@ -130,24 +124,14 @@ def main() -> None:
     dataset = prepare(load_table(config), config)
     with tempfile.TemporaryDirectory() as folder:
         home = Home(Path(folder))
-        training, each, counts = textbook(
-            dataset, options.batch_size, options.textbook_trials, home
-        )
+        training, each = textbook(dataset, options.batch_size, options.textbook_trials, home)
         method = Runner(dataset, config, "mlp").method
         batch = [{"lambda_dp": weight} for weight in np.linspace(0, 0.45, config.round_size)]
         method.fit(batch[:1])
         stacked = timed(lambda: method.fit(batch))[0] / len(batch)
         added = added_trial_seconds(config, dataset, home)
         usual = configure({"data": "adult"})
-        added_by_default = added_trial_seconds(usual, dataset, home)
-    trials = run_study(usual.model_copy(update={"trials": options.textbook_trials}), dataset).trials
-    measure = dataset.yardstick.measure
-    theirs = [costs(measure(counts[part]), "accuracy", ["dp"]) for part in ("val", "test")]
-    ours = [trials.costs(part=part) for part in ("val", "test")]
-    box = Box(
-        dataset.yardstick.chance_level(counts["test"][0], "accuracy"), -ours[1][0, 0], ours[1][0, 1]
-    )
-    areas = [box.area(test[contenders(validation)]) for validation, test in (theirs, ours)]
+        added_by_default = added_trial_seconds(usual, prepare(load_table(usual), usual), home)
     print("| seconds | textbook | fairopt | ratio |\n|---|---|---|---|")
     print(f"| training one model | {training:.3f} | {stacked:.4f} | {training / stacked:.1f}× |")
     print(f"| one added trial, same network | {each:.3f} | {added:.4f} | {each / added:.1f}× |")
@@ -155,7 +139,6 @@ def main() -> None:
     print(
         f"| one added trial, default method | {each:.3f} | {added_by_default:.4f} | {ratio:.1f}× |"
     )
-    print(f"| front area at {options.textbook_trials} trials | {areas[0]:.3f} | {areas[1]:.3f} | |")
 
 
 if __name__ == "__main__":

@@ -55,3 +55,8 @@ def validation_view(study):
     """All that a study knows without its test rows."""
     records = study.trials.records()
     return [{k: v for k, v in record.items() if not k.startswith("test_")} for record in records]
+
+
+def coded_people():
+    frame = people(3200)
+    return frame.assign(code=(frame.debt * 3).round().astype(int) + 20)

@@ -30,7 +30,7 @@ def test_python_and_the_command_line_give_the_same_study(cli, loans, tmp_path):
     printed = pd.DataFrame(cli("front", "loans", "--json", "--home", loans.path).json)
     pd.testing.assert_frame_equal(search.front_, printed)
     assert list(tmp_path.iterdir()) == []
-    assert len(search.plot_front().axes) == 2
+    assert len(search.plot_front().axes) == 4
 
 
 @pytest.mark.parametrize("labels", [("no", "yes"), (1, 2), (-1, 1), (False, True), ("low", "high")])
@@ -41,8 +41,9 @@ def test_predictions_come_in_the_user_s_labels(labels):
     assert search.classes_.tolist() == sorted(labels)
     assert type(predicted.tolist()[0]) is type(labels[0])
     assert search.score(X, y) == (predicted == y).mean() > 0.7
-    is_yes = probabilities[:, search.classes_.tolist().index(labels[1])] > search.model_.threshold
-    np.testing.assert_array_equal(is_yes, predicted == labels[1])
+    positive = search.model_.labels.positive
+    is_yes = probabilities[:, search.classes_.tolist().index(positive)] > search.model_.threshold
+    np.testing.assert_array_equal(is_yes, predicted == positive)
 
 
 def test_rows_match_by_position_whatever_the_index():

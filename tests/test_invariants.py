@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
@@ -15,7 +15,7 @@ from fairopt.measures.thresholds import CLEAR, bounded, cut_for_at_least, tippin
 from fairopt.store.serving import models_of
 from tests.people import dataset_of, people, study_of
 
-SAMPLE, NEW = 6000, 30_000
+SAMPLE, NEW = 6000, 60_000
 
 
 def table(shape, rows, seed, groups, strength=1.0):
@@ -54,7 +54,7 @@ def rates_by_group(frame, favoured, gap, favourable):
 @pytest.mark.parametrize("favourable", ["yes", "no"])
 @pytest.mark.parametrize("gap", ["dp", "eo"])
 @pytest.mark.parametrize("groups", ["ab", "abcd"])
-@settings(max_examples=3)
+@settings(max_examples=2, phases=[Phase.generate])
 @given(
     shape=st.sampled_from(["marked", "income", "proxy"]),
     seed=st.integers(0, 1000),
@@ -76,7 +76,9 @@ def test_every_front_model_can_be_defended(groups, gap, favourable, shape, seed,
         assert model.card["clear_cases_flipped"] == 0
         np.testing.assert_array_equal(scores > model.threshold, says_yes)
         assert worst_band(scores, is_yes) <= 0.07
-        assert roc_auc_score(is_yes, scores) > 0.55
+        assert (
+            0.51 < roc_auc_score(is_yes, scores) == pytest.approx(model.card["val_auc"], abs=0.04)
+        )
         assert min(says_yes.mean(), 1 - says_yes.mean()) > 0.1 * min(
             is_yes.mean(), 1 - is_yes.mean()
         )

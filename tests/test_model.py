@@ -67,7 +67,7 @@ def test_scores_are_calibrated_and_agree_with_the_decisions(study):
             probabilities[:, 1] > model.threshold, model.predict(fresh) == "yes"
         )
         outcomes = pd.DataFrame({"score": probabilities[:, 1], "yes": fresh.approved == "yes"})
-        by_fifth = outcomes.groupby(pd.qcut(outcomes.score, 5)).mean()
+        by_fifth = outcomes.groupby(pd.qcut(outcomes.score.rank(method="first"), 5)).mean()
         np.testing.assert_allclose(by_fifth.score, by_fifth.yes, atol=0.06)
 
 

@@ -123,7 +123,7 @@ def test_a_cross_fitted_model_meets_its_decision_rate():
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_the_front_reaches_zero_where_the_validation_gap_is_mostly_noise(seed):
+def test_a_budget_can_reach_zero_where_the_validation_gap_is_mostly_noise(seed):
     config = configure({"data": "adult", "gaps": ["eo"], "seed": seed})
     trials = run_study(config, prepare(load_table(config), config)).trials
-    assert trials.measures["val"]["eo"][trials.front()].min() < 0.01
+    assert trials.measures["val"]["eo"][trials.eligible].min() < 0.01

@@ -17,9 +17,11 @@ from fairopt.model.served import MODEL_FORMAT
 from fairopt.store.home import Home
 from fairopt.store.serving import models_of
 from fairopt.store.study import STUDY_FORMAT
+from tests.people import FLAGS, coded_people
 
 FORMATS = Path(__file__).with_name("formats")
-RELEASED = sorted(FORMATS.iterdir())
+RELEASED = sorted(FORMATS.glob("study-*"))
+MOVED = FORMATS / "moved-thresholds"
 
 
 def test_the_current_formats_have_a_fixture():
@@ -50,3 +52,23 @@ def test_a_stored_study_lists_selects_and_reports(cli, tmp_path, folder):
         assert {key: now[key] for key in then} == pytest.approx(then)
     assert cli("select", "small", "--max-gap", "dp=0.6", "--out", "m").status == 0
     assert cli("report", "small").status == 0
+
+
+def test_a_study_with_moved_thresholds_opens_and_continues_on_its_own_split(cli, tmp_path):
+    """Written by fairopt 0.1 from `coded_people()`, with 12 trials of which the last 4 moved."""
+    shutil.copytree(MOVED / "studies", tmp_path / "mlruns/studies")
+    expected = json.loads((MOVED / "expected.json").read_text())
+    before = Home().open("moved")
+    assert before.trials.shifted.sum() == 4
+    frame = coded_people()
+    for model, decisions in zip(models_of(before, range(12)), expected, strict=True):
+        assert "".join(word[0] for word in model.predict(frame.head(200))) == decisions
+    frame.to_csv("moved.csv", index=False)
+    ran = cli("run", "moved.csv", *FLAGS, "--categorical", "code", "--trials", 20)
+    assert ran.status == 0, ran.err
+    after = Home().open("moved")
+    assert (len(after.trials), after.about["sizes"]) == (20, before.about["sizes"])
+    np.testing.assert_array_equal(after.trials.counts[:12], before.trials.counts)
+    newest = models_of(after, [19])[0].predict(frame) == frame.approved
+    assert newest.mean() == pytest.approx(after.records([19])[0]["val_accuracy"], abs=0.04)
+    assert cli("report", "moved").status == cli("sync").status == 0

@@ -100,7 +100,7 @@ def grid_search(sample: Sample, budgets: np.ndarray, is_tuned: bool) -> Offer:
 
 
 def exponentiated_gradient(sample: Sample, budgets: np.ndarray, is_tuned: bool) -> Offer:
-    """One fit for each budget, and one at parity. Its random decisions are judged in expectation."""
+    """One fit for each budget, and one at parity. Random decisions count in expectation."""
     from fairlearn.reductions import ExponentiatedGradient
 
     boosting, train = Boosting(sample, is_tuned), sample.parts[0]
@@ -141,7 +141,7 @@ def fairgbm(sample: Sample, budgets: np.ndarray, is_tuned: bool) -> Offer:
 
 
 def fairret(sample: Sample, budgets: np.ndarray) -> Offer:
-    """An MLP on fairopt's inputs for each of 12 strengths, trained until validation stops gaining."""
+    """An MLP on fairopt's inputs for each of 12 strengths, trained until it stops gaining."""
     import torch
     from fairret import statistic
     from fairret.loss import NormLoss

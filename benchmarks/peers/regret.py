@@ -63,15 +63,15 @@ def play(contestant: Callable[..., Offer], sample: Sample) -> Arrays:
 
 
 def judge(task: Task, result: Arrays) -> list[float]:
-    """Regret in accuracy points, overshoot as a share of the unconstrained gap, and seconds."""
+    """Regret in accuracy points, and overshoot as a share of the unconstrained gap."""
     best, (accuracy, gap) = ceiling(task), result["true"].T
     regret = 100 * (np.interp(gap, best[:, 1], best[:, 0]) - accuracy)
     overshoot = np.maximum(gap / best[-1, 1] - BUDGET_SHARES, 0)
-    return [regret.mean(), overshoot.mean(), result["seconds"][0]]
+    return [regret.mean(), overshoot.mean()]
 
 
 def scores_of(entry: str, task: Task) -> np.ndarray:
-    """(samples, 3) from `judge`. The slow entries get fewer samples."""
+    """(samples, 2) from `judge`. The slow entries get fewer samples."""
     is_quick = entry == "fairopt" or (entry.startswith("OxonFair") and task.by != "race4")
     folder = f"fairopt-{_STATE}" if entry == "fairopt" else entry
     results = [
@@ -91,7 +91,7 @@ def _with_error(differences: np.ndarray) -> str:
 
 
 def report(title: str, tasks: list[Task]) -> None:
-    header = ["task", "fairopt", *PEERS, "share", "regret, paired", "overshoot, paired", "seconds"]
+    header = ["task", "fairopt", *PEERS, "share", "regret, paired", "overshoot, paired"]
     print(f"\n{title}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
     summary = []
     for task in tasks:
@@ -109,8 +109,7 @@ def report(title: str, tasks: list[Task]) -> None:
             "–" if one is None else "{:.2f} ({:.2f})".format(*one.mean(axis=0))
             for one in (paired, *map(peers.get, PEERS))
         ]
-        cells += [f"{share:.2f}", *map(_with_error, (paired - best).T[:2])]
-        cells.append(f"{paired[:, 2].mean():.1f}, {best[:, 2].mean():.1f}")
+        cells += [f"{share:.2f}", *map(_with_error, (paired - best).T)]
         print(f"| {task} | {' | '.join(cells)} |", flush=True)
     share, ours, theirs = np.mean(summary, axis=0)
     print(f"\nMean share of the best peer's regret: {share:.2f}.", end=" ")

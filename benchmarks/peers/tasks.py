@@ -1,4 +1,4 @@
-"""The benchmark's tasks: a population, and samples of the other rows that contestants learn from."""
+"""The benchmark's tasks: a population, and samples of the other rows to learn from."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairopt.config import StudyConfig
 from fairopt.data.encoding import Encoder
-from fairopt.data.features import read_features
+from fairopt.data.features import StoredFeatures, read_features
 from fairopt.data.groups import possible_columns, read_groups, split_specification
 from fairopt.data.incumbent import read_incumbent, rows_with_incumbent
 from fairopt.data.labels import Labels, read_labels
@@ -66,7 +66,7 @@ def named_columns(config: StudyConfig) -> list[str]:
     return [*names, *_roles(config).values(), *config.categorical, *config.numeric]
 
 
-def prepare(table: Table, config: StudyConfig) -> Dataset:
+def prepare(table: Table, config: StudyConfig, stored: StoredFeatures | None = None) -> Dataset:
     if config.target is None:
         raise InputError("Say which column to predict with --target.")
     if not config.sensitive:
@@ -105,6 +105,7 @@ def prepare(table: Table, config: StudyConfig) -> Dataset:
         layout=layout,
         slots=slots,
         learn_from=masks[TRAIN],
+        stored=stored,
         notices=notices,
     )
     rows = Rows(features.codes, labels, slots, weights / weights[masks[TRAIN]].mean(), entities)
@@ -112,6 +113,8 @@ def prepare(table: Table, config: StudyConfig) -> Dataset:
     validation = train if masks[VALIDATION] is masks[TRAIN] else rows[masks[VALIDATION]]
     yardstick = _yardstick(config, layout, words, validation, notices)
     encoder = Encoder.fit(features.columns, train.codes)
+    if stored and features.columns == stored.encoder.columns:
+        encoder = stored.encoder
     test = rows[masks[TEST]]
     incumbent = {}
     if config.incumbent:

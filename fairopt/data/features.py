@@ -7,7 +7,8 @@ import numpy as np
 
 from fairopt.config import StudyConfig
 from fairopt.data import screening
-from fairopt.data.columns import Column, Kind, infer_column
+from fairopt.data.columns import Column, Kind, infer_column, read_columns
+from fairopt.data.encoding import Encoder
 from fairopt.data.groups import split_specification
 from fairopt.data.parsing import parse_numbers
 from fairopt.data.table import Table
@@ -25,6 +26,14 @@ class Features:
     left_out: dict[str, str]
 
 
+@dataclass(frozen=True)
+class StoredFeatures:
+    """How a stored study read its table, which a continued one has to repeat."""
+
+    encoder: Encoder
+    left_out: dict[str, str]
+
+
 def read_features(
     table: Table,
     config: StudyConfig,
@@ -34,12 +43,16 @@ def read_features(
     layout: Layout,
     slots: np.ndarray,
     learn_from: np.ndarray,
+    stored: StoredFeatures | None,
     notices: list[str],
 ) -> Features:
     """Type and screen each column that has no other role, looking only at `learn_from` rows."""
     stated = _stated_kinds(table, config)
     kept_anyway = {table.find(name) for name in config.keep}
     names = [name for name in table.frame.columns if name not in reserved]
+    if stored and set(names) == {*stored.left_out, *(c.name for c in stored.encoder.columns)}:
+        known = stored.encoder.columns
+        return Features(known, read_columns(known, table), stored.left_out)
     sample = np.flatnonzero(learn_from)
     sample = sample[:: -(-len(sample) // _SCREENED_ROWS)]
     attributes = _attribute_views(table, config, layout, slots, sample)

@@ -16,7 +16,8 @@ def objective_for(
     if config.objective or config.decision_rate or shares.min() >= RARE_OUTCOME:
         return config.objective or "accuracy"
     notices.append(
-        f"Only {shares.min():.1%} of the rows have {words.target} = {words[int(shares.argmin())]!r}, "
-        "so the objective is balanced accuracy. --objective accuracy overrides that."
+        f"Only {shares.min():.1%} of the rows have {words.target} = "
+        f"{words[int(shares.argmin())]!r}, so the objective is balanced accuracy. "
+        "--objective accuracy overrides that."
     )
     return "balanced_accuracy"

@@ -50,7 +50,7 @@ class PenalisedLoss(nn.Module):
         self.register_buffer("threshold", torch.zeros(len(batch), 1))
 
     def forward(self, logits: Tensor, batch: Batch) -> Tensor:
-        """Map (members, rows) logits to (members,) losses; with a teacher, for each of its copies."""
+        """Map (members, rows) logits to (members,) losses; with a teacher, for each copy."""
         logits = logits.to(batch.weights.dtype)
         with torch.no_grad():
             share = batch.weights / (len(batch.weights) * math.log(2))

@@ -155,7 +155,7 @@ def _fit_base(
 
 
 def _group_chances(task: Task, feed: Feed, stack: TeacherStack, folds: np.ndarray) -> np.ndarray:
-    """Each fold's P(slot | row, label) for the attributes that steer: (folds, rows, labels, slots)."""
+    """Each fold's P(slot | row, label) for steering attributes: (folds, rows, labels, slots)."""
     rows, from_network = feed.rows, stack.group_logits()
     chances = np.zeros(from_network.shape, np.float32)
     for attribute in task.yardstick.layout.steering:

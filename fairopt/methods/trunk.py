@@ -65,9 +65,7 @@ class Trunk:
         pieces = []
         for chunk in in_chunks(encoder, codes, np.float32, log_odds):
             hints = chunk.hints(base)
-            outputs = self.layers[0](chunk.basis, hints @ self.into_first)
-            for layer in self.layers[1:]:
-                outputs = layer(outputs)
+            outputs = chunk.hidden(self.layers, hints, self.into_first)
             pieces.append(np.hstack([outputs, hints, np.ones_like(hints[:, :1])]))
         return np.vstack(pieces)
 
@@ -80,7 +78,7 @@ class Trunk:
 
 
 class Whitened:
-    """The (copies, rows, features) of the taught rows, made uncorrelated so that heads learn fast."""
+    """The (copies, rows, features) of the taught rows, uncorrelated so that heads learn fast."""
 
     def __init__(self, features: np.ndarray) -> None:
         variances, axes = np.linalg.eigh(features.mT.astype(float) @ features / features.shape[1])

@@ -5,9 +5,12 @@ from typing import Self
 
 import numpy as np
 
-_SMOOTHING = 2.0  # In rows' worth of log-likelihood for each squared change of log slope.
+SCORE_BINS = 64
+_SMOOTHING = 10.0  # In rows' worth of log-likelihood for each squared change of slope.
 _REACH = 1e4
 _KNOT_SHARES = np.linspace(0, 1, 13)[1:-1]
+_BINS_OF_A_POOL, _CLOSE = 3, 0.3
+_STEP = 1e-3  # In log-odds: keeps the scores of the two decisions apart.
 
 
 @dataclass(frozen=True)
@@ -35,33 +38,92 @@ class Calibration:
         return cls(margins, [margin + at_threshold for margin in margins])
 
     @classmethod
-    def fit(cls, bins: np.ndarray) -> Self:
-        """Fit to (3, bins) sums over validation rows of weight, positive weight and margin."""
-        from scipy.optimize import minimize
+    def of_rows(cls, margins: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> Self:
+        """Fit to a calibrated model's chances, which have far less noise than labels."""
+        edges = bin_edges(np.sort(margins))
+        bins = np.searchsorted(edges, margins)
+        sums = [np.bincount(bins, weights * values, SCORE_BINS) for values in (1, chances, margins)]
+        return cls.fit(np.stack(sums), edges, is_noisy=False)
 
-        weight, positive, margin_sum = bins[:, bins[0] > 0]
+    @classmethod
+    def fit(cls, bins: np.ndarray, edges: np.ndarray, is_noisy: bool = True) -> Self:
+        """Fit to (3, bins) sums over validation rows of weight, positive weight and margin.
+
+        Where a larger margin is no likelier a yes, as under a strong penalty, scores are equal.
+        """
+        from scipy.optimize import isotonic_regression
+
+        filled = np.flatnonzero(bins[0] > 0)
+        weight, positive, margin_sum = bins[:, filled]
         centres = margin_sum / weight
-        scale = float(np.std(centres)) or 1.0
-        knots = np.unique(
-            [-_REACH, *np.quantile(centres, _KNOT_SHARES).clip(-_REACH, _REACH), _REACH]
-        )
+        chances = _denoised(centres, weight, positive) if is_noisy else positive / weight
+        at_zero = np.interp(0, centres, isotonic_regression(chances, weights=weight).x)
+        threshold = _logit(at_zero)
+        log_odds = np.full(len(centres), threshold)
+        for side, sign in ((np.flatnonzero(centres < 0)[::-1], -1), (centres > 0, 1)):
+            rise = _rising(sign * (chances[side] - at_zero), weight[side])
+            log_odds[side] = _logit(_merged(at_zero + sign * rise, weight[side])) + sign * _STEP
+        # A pool's mean is right only for all of its rows, so it reaches out to its edges.
+        is_pooled = np.isin(log_odds, log_odds[1:][np.diff(log_odds) == 0])
+        borders = np.concatenate([centres[:1], edges, centres[-1:]])
+        ends = [centres + 0.95 * is_pooled * (borders[filled + step] - centres) for step in (0, 1)]
+        margins, first = np.unique(np.hstack([0, *ends]).clip(1 - _REACH, _REACH - 1), True)
+        log_odds = np.hstack([threshold, log_odds, log_odds])[first]
+        slope = np.ptp(log_odds) / np.ptp(margins) if np.ptp(margins) else 1.0
+        far = log_odds[[0, -1]] + slope * ([-_REACH, _REACH] - margins[[0, -1]])
+        return cls([-_REACH, *margins.tolist(), _REACH], np.insert(far, 1, log_odds).tolist())
 
-        def ramps(margins: np.ndarray) -> np.ndarray:
-            """How far each margin runs through each segment, counted from a margin of zero."""
-            low, high = knots[:-1], knots[1:]
-            return (margins[:, None].clip(low, high) - np.clip(0, low, high)) / scale
 
-        design = ramps(centres)
+def bin_edges(ordered: np.ndarray) -> np.ndarray:
+    """Edges that divide rising margins evenly, and one at the threshold."""
+    positions = np.arange(1, SCORE_BINS - 1) * len(ordered) // (SCORE_BINS - 1)
+    return np.sort(np.append(ordered[positions], 0))
 
-        def loss(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
-            slopes, bends = np.exp(unknowns[1:]), np.diff(unknowns[1:])
-            log_odds = unknowns[0] + design @ slopes
-            residual = weight * (1 + np.tanh(log_odds / 2)) / 2 - positive
-            value = weight @ np.logaddexp(0, log_odds) - positive @ log_odds
-            pull = -2 * _SMOOTHING * np.diff(bends, prepend=0, append=0)
-            gradient = np.append(residual.sum(), residual @ design * slopes + pull)
-            return value + _SMOOTHING * bends @ bends, gradient
 
-        bounds = [(-20, 20)] + [(-6, 6)] * (len(knots) - 1)
-        best = minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x
-        return cls(knots.tolist(), (best[0] + ramps(knots) @ np.exp(best[1:])).tolist())
+def _rising(excess: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Pool bins, from the threshold outwards, into rising means that are no less than zero."""
+    from scipy.optimize import isotonic_regression
+
+    level = np.flatnonzero(np.cumsum(weight * excess) <= 0).max(initial=-1) + 1
+    if level == len(excess):
+        return np.zeros(level)
+    return np.append(np.zeros(level), isotonic_regression(excess[level:], weights=weight[level:]).x)
+
+
+def _merged(chances: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Pools take in their close neighbours: a border between them would be drawn by noise."""
+    pools = np.cumsum(np.diff(chances, prepend=-1) != 0)
+    for _ in chances:
+        _, pools, sizes = np.unique(pools, return_inverse=True, return_counts=True)
+        means = np.bincount(pools, weight * chances) / np.bincount(pools, weight)
+        is_wide = np.maximum(sizes[:-1], sizes[1:]) >= _BINS_OF_A_POOL
+        steps = np.where(is_wide, np.abs(np.diff(_logit(means))), np.inf)
+        if steps.min(initial=np.inf) > _CLOSE:
+            return means[pools]
+        pools[pools == steps.argmin()] += 1
+    return chances
+
+
+def _denoised(centres: np.ndarray, weight: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    """Each bin's chance by a logistic regression that bends only where the rows call for it."""
+    from scipy.optimize import minimize
+
+    scaled = (centres - centres.mean()) / (np.std(centres) or 1.0)
+    hinges = np.maximum(scaled[:, None] - np.quantile(scaled, _KNOT_SHARES), 0)
+    design = np.column_stack([np.ones(len(scaled)), scaled, hinges])
+    ridge = np.append([1e-3, 1e-3], np.full(len(_KNOT_SHARES), _SMOOTHING))
+
+    def chances(unknowns: np.ndarray) -> np.ndarray:
+        return (1 + np.tanh(design @ unknowns / 2)) / 2
+
+    def loss(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
+        log_odds = design @ unknowns
+        value = weight @ np.logaddexp(0, log_odds) - positive @ log_odds + ridge @ unknowns**2
+        return value, (weight * chances(unknowns) - positive) @ design + 2 * ridge * unknowns
+
+    return chances(minimize(loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B").x)
+
+
+def _logit(chances: np.ndarray) -> np.ndarray:
+    chances = np.clip(chances, 1e-12, 1 - 1e-12)
+    return np.log(chances / (1 - chances))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -32,6 +32,7 @@ class Inputs:
     ) -> None:
         self.encoder, self.codes, self.dtype, self._log_odds = encoder, codes, dtype, log_odds
         self._hints: dict[str, np.ndarray] = {}
+        self._last_hidden: tuple[Layer, np.ndarray] | None = None
 
     @cached_property
     def basis(self) -> sparse.csr_array:
@@ -43,6 +44,15 @@ class Inputs:
             log_odds = base(self.encoder, self.codes, self.basis) if known is None else known
             self._hints[base.key] = hints_of(log_odds).astype(self.dtype)
         return self._hints[base.key]
+
+    def hidden(self, layers: Sequence[Layer], hints: np.ndarray, into_first: np.ndarray) -> Any:
+        """A correction's hidden layers, which the trials of one round have in common."""
+        if self._last_hidden is None or self._last_hidden[0] is not layers[0]:
+            outputs = layers[0](self.basis, hints @ into_first)
+            for layer in layers[1:]:
+                outputs = layer(outputs)
+            self._last_hidden = layers[0], outputs
+        return self._last_hidden[1]
 
 
 @dataclass(frozen=True)
@@ -69,8 +79,9 @@ class Scorer:
         if self.correction is None:
             return run_layers(self.layers, inputs.basis)
         hints = inputs.hints(self.correction.base)
-        first = self.layers[0](inputs.basis, hints @ self.correction.into_first)
-        margins = run_layers(self.layers[1:], first) + hints @ self.correction.into_output
+        hidden = inputs.hidden(self.layers[:-1] or self.layers, hints, self.correction.into_first)
+        own = self.layers[-1](hidden) if len(self.layers) > 1 else hidden
+        margins = own[:, 0] + hints @ self.correction.into_output
         centre = self.correction.centre
         return margins if centre is None else bounded(margins, hints[:, 0] - centre)
 

@@ -61,14 +61,14 @@ def _draw_front(panel: Axes, study: Study, gap: str) -> None:
     x_limits, y_limits = view_limits(study, gap)
     for number, role in roles(study).items():
         panel.scatter(x[number], y[number], s=90, facecolors="none", edgecolors="black", zorder=4)
-        is_right = x[number] > np.mean(x_limits)
+        is_right, is_low = x[number] > np.mean(x_limits), y[number] < np.quantile(y_limits, 0.2)
         panel.annotate(
             f"{role}\n(trial {number})",
             (x[number], y[number]),
-            (6 if is_right else 8, -9),
+            (-10 if is_right else 10, 0) if is_low else (6 if is_right else 8, -9),
             textcoords="offset points",
             ha="right" if is_right else "left",
-            va="top",
+            va="center" if is_low else "top",
             fontsize=9,
             bbox={"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1},
         )
@@ -93,8 +93,8 @@ def _draw_groups(panel: Axes, study: Study, gap: str) -> None:
     for position, slot in enumerate(dict.fromkeys([*slots[:half], *slots[-half:]])):
         # A legend leaves out a label that starts with an underscore.
         name = f" {plain(yardstick.layout.names[slot][1], 28)}"
-        style = {"color": colour(position + 1), "markersize": 4, "label": name}
-        panel.plot(x[shown], by_slot[shown, slot], "o-", **style)
+        shade = colour(position + 1)
+        panel.plot(x[shown], by_slot[shown, slot], "o-", color=shade, markersize=4, label=name)
     panel.yaxis.set_major_formatter(PercentFormatter(1))
     panel.set(ylabel=RATE_TITLES[RATE_NAMES[rate]].capitalize(), title="What it does to each group")
     panel.set_ylim(bottom=0)

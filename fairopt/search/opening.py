@@ -10,6 +10,8 @@ import numpy as np
 
 from fairopt.config import StudyConfig
 from fairopt.data.dataset import Dataset, prepare
+from fairopt.data.encoding import Encoder
+from fairopt.data.features import StoredFeatures
 from fairopt.data.table import Table
 from fairopt.errors import InputError
 from fairopt.files import Arrays, Json, nested
@@ -29,11 +31,12 @@ def dataset_for(table: Table, config: StudyConfig, home: Home | None) -> Dataset
 
 
 def dataset_of(study: Study, table: Table, config: StudyConfig) -> Dataset:
-    """A study keeps its split and its objective, whatever the defaults have become."""
+    """A study keeps its split, objective and encoding, whatever the defaults have become."""
     own: Json = {"cross_fit": not study.about["sizes"]["train"]}
     if len(study.trials):
         own["objective"] = study.trials.objective
-    return prepare(table, config.model_copy(update=own))
+    stored = StoredFeatures(Encoder.from_json(study.about["encoder"]), study.about["left_out"])
+    return prepare(table, config.model_copy(update=own), stored)
 
 
 def open_study(config: StudyConfig, dataset: Dataset, home: Home | None) -> Study:

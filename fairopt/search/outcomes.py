@@ -11,31 +11,25 @@ from fairopt.files import Arrays, nested
 from fairopt.measures.counts import Layout, Tally
 from fairopt.measures.thresholds import CLEAR
 from fairopt.measures.yardstick import auc_of_histogram
-from fairopt.model.calibration import Calibration
+from fairopt.model.calibration import SCORE_BINS, Calibration, bin_edges
 from fairopt.model.scorer import Scorer
 from fairopt.store.study import Outcome
 from fairopt.store.trials import PARTS
 
-SCORE_BINS = 64
-
 
 @dataclass(frozen=True)
 class Recorder:
-    """`chances` of the positive label on the validation rows are what scores are calibrated to:
-    a calibrated base's, which have far less noise, or else the labels themselves.
-    """
-
     layout: Layout
     rows: Mapping[str, Rows]
-    chances: np.ndarray
 
     def failure(self) -> Outcome:
         counts = np.full((len(PARTS), self.layout.size, 2, 2), np.nan)
         return Outcome(counts, np.full(len(PARTS), np.nan), {}, {})
 
     def outcome(
-        self, scorer: Scorer, margins: Arrays, is_unpenalised: bool, exact: Calibration | None
+        self, scorer: Scorer, margins: Arrays, is_unpenalised: bool, known: Calibration | None
     ) -> Outcome:
+        """With no `known` calibration, a model is calibrated to the validation labels."""
         counts = np.stack([self._tallies[part](margins[part] > 0) for part in PARTS])
         rankings = {part: _Ranking(margins[part], self.rows[part]) for part in ("val", "test")}
         weights, about = scorer.pack()
@@ -44,26 +38,23 @@ class Recorder:
             | nested("decisions", {part: np.packbits(margins[part] > 0) for part in rankings})
             | self._score_summary(rankings["val"], rankings["test"])
         )
+        calibration = known or Calibration.fit(details["bins"], details["edges"])
+        details["calibration"] = np.array([calibration.margins, calibration.log_odds])
         if is_unpenalised:
-            calibration = exact or Calibration.fit(details["bins"])
-            distance = calibration.log_odds_of(margins["val"]) - calibration.log_odds_of(
-                np.zeros(1)
-            )
-            details["clear"] = np.packbits(np.abs(distance) > CLEAR)
-            details["calibration"] = np.array([calibration.margins, calibration.log_odds])
-        auc = np.array([np.nan, rankings["val"].auc(), rankings["test"].auc()])
+            log_odds = calibration.log_odds_of(np.append(margins["val"], 0))
+            details["clear"] = np.packbits(np.abs(log_odds[:-1] - log_odds[-1]) > CLEAR)
+        auc = np.array([np.nan, *(ranking.auc(calibration) for ranking in rankings.values())])
         return Outcome(counts, auc, details, about, scorer.base.packed if scorer.base else None)
 
     @cached_property
     def _tallies(self) -> dict[str, Tally]:
-        return {part: rows.tally(self.layout) for part, rows in self.rows.items()}
+        return {part: rows.tally(self.layout) for part, rows in self.rows.items() if part in PARTS}
 
     def _score_summary(self, validation: "_Ranking", test: "_Ranking") -> Arrays:
         """Enough about the scores to calibrate them, and to report on them group by group."""
-        positions = np.arange(1, SCORE_BINS - 1) * len(validation.ordered) // (SCORE_BINS - 1)
-        edges = np.sort(np.append(validation.ordered[positions], 0))
+        edges = bin_edges(validation.ordered)
         weights, bins = validation.rows.weights, validation.bins(edges)
-        sums = [weights, weights * self.chances, weights * validation.scores]
+        sums = [weights, weights * validation.rows.labels, weights * validation.scores]
         return {
             "edges": edges,
             "bins": np.stack([np.bincount(bins, values, SCORE_BINS) for values in sums]),
@@ -79,8 +70,10 @@ class _Ranking:
         self.order = np.argsort(scores)
         self.ordered = scores[self.order]
 
-    def auc(self) -> float:
-        ranks = np.cumsum(np.diff(self.ordered, prepend=self.ordered[0]) > 0)
+    def auc(self, calibration: Calibration) -> float:
+        """Of the scores that users get, which may tie where the margins don't."""
+        scores = calibration.log_odds_of(self.ordered)
+        ranks = np.cumsum(np.diff(scores, prepend=scores[0]) > 0)
         size = int(ranks[-1]) + 1
         cells = self.rows.labels[self.order].astype(np.intp) * size + ranks
         histogram = np.bincount(cells, self.rows.weights[self.order], 2 * size)

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from fairopt.config import StudyConfig
 from fairopt.data.dataset import Dataset
+from fairopt.data.rows import Rows
 from fairopt.data.splits import folds_of
 from fairopt.files import Arrays
 from fairopt.measures.levelling import WorstOff
@@ -20,7 +21,7 @@ from fairopt.model.calibration import Calibration
 from fairopt.model.scorer import Inputs, Scorer, in_chunks, margins
 from fairopt.search.outcomes import Recorder
 from fairopt.store.study import Outcome
-from fairopt.store.trials import Parameters
+from fairopt.store.trials import PARTS, Parameters
 
 _COUNTED_TRAINING_ROWS = 20_000
 
@@ -39,7 +40,7 @@ class Runner:
             dataset.train, dataset.encoder, dataset.yardstick, config, dataset.objective, device
         )
         self.method, self.notices = prepare_method(method, task)
-        # Resampled rows are not those that judge it, and their labels' shares are not the true ones.
+        # Resampled rows don't judge it, and their labels' shares are not the true ones.
         self._has_true_base = self.method.corrects_a_base and not config.resample
         self._folds: list[tuple[Method, np.ndarray]] = []
         self._cross_fits_itself = dataset.is_cross_fitted and self._has_true_base
@@ -85,15 +86,27 @@ class Runner:
             cuts["val"] = self._cut(scores, "val")
         scorer = scorer.with_threshold(cuts["test"])
         scores = {part: values - cuts[part] for part, values in scores.items()}
-        exact = None
         if self.method.corrects_a_base:
             scorer = scorer.bounded_around(self._centre)
             scores = {part: bounded(v, self._unpenalised[part]) for part, v in scores.items()}
-        if self._has_true_base:
-            exact = Calibration.shifted(self._centre - self._cost)
+        calibration = None
+        if self._has_true_base and is_unpenalised:
+            calibration = Calibration.shifted(self._centre - self._cost)
+        elif self._has_true_base:
+            calibration = self._calibration(scores)
         return self._recorder.outcome(
-            scorer, {"train": scores["val"]} | scores, is_unpenalised, exact
+            scorer, {"train": scores["val"]} | scores, is_unpenalised, calibration
         )
+
+    def _calibration(self, scores: Arrays) -> Calibration:
+        """To the base's chances. The folds' margins differ from the served model's in their fine
+        structure, so both count, and only what they share survives.
+        """
+        parts = [part for part in ("val", "sample") if part in scores]
+        weights = [self._rows[part].weights / self._rows[part].weights.sum() for part in parts]
+        log_odds = np.hstack([self._base_log_odds[part] for part in parts], dtype=float)
+        values = np.hstack([scores[part] for part in parts])
+        return Calibration.of_rows(values, expit(log_odds - self._cost), np.hstack(weights))
 
     def _cut(self, scores: Arrays, part: str) -> float:
         """At the stated decision rate, or else low enough that a correction levels nobody down."""
@@ -101,7 +114,7 @@ class Runner:
         if self.method.corrects_a_base:
             values = tipping_points(values, self._unpenalised[part])
         if rate:
-            return cut_for(values, self._recorder.rows[part].weights, rate)
+            return cut_for(values, self._rows[part].weights, rate)
         return self._worst_off.holding_cut(values) if self.method.corrects_a_base else 0.0
 
     @cached_property
@@ -140,23 +153,22 @@ class Runner:
         return float(np.log(yes / no))
 
     @cached_property
+    def _rows(self) -> dict[str, Rows]:
+        data, sample = self.dataset, self.dataset.train.at_most(_COUNTED_TRAINING_ROWS)
+        train = data.train if data.is_cross_fitted else sample
+        return {"train": train, "val": data.validation, "test": data.test, "sample": sample}
+
+    @cached_property
     def _recorder(self) -> Recorder:
-        data, chances = self.dataset, self.dataset.validation.labels
-        train = data.train if data.is_cross_fitted else data.train.at_most(_COUNTED_TRAINING_ROWS)
-        if self._has_true_base:
-            chances = expit(self._base_log_odds["val"].astype(float) - self._cost)
-        rows = {"train": train, "val": data.validation, "test": data.test}
-        return Recorder(data.yardstick.layout, rows, chances)
+        return Recorder(self.dataset.yardstick.layout, self._rows)
 
     @cached_property
     def _chunks(self) -> dict[str, list[Inputs]]:
-        data = self.dataset
-        parts = {"train": data.train} if self._folds else {}
-        if not data.is_cross_fitted:
-            parts = {"train": data.train.at_most(_COUNTED_TRAINING_ROWS), "val": data.validation}
+        """The rows that the served model scores."""
+        parts = ["sample"] if self._cross_fits_itself else ["train"] if self._folds else PARTS[:2]
         return {
-            part: in_chunks(data.encoder, rows.codes, np.float32)
-            for part, rows in (parts | {"test": data.test}).items()
+            part: in_chunks(self.dataset.encoder, self._rows[part].codes, np.float32)
+            for part in (*parts, "test")
         }
 
     def _inputs(self, held_out: np.ndarray) -> list[Inputs]:

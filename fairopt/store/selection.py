@@ -76,7 +76,8 @@ def select(study: Study, request: Request) -> Record:
     study.check_has_model(number)
     if study.trials.degenerate[number]:
         raise InputError(
-            f"Trial {number} is degenerate: it hardly ever gives one of the answers, or does no better than chance."
+            f"Trial {number} is degenerate: it hardly ever gives one of the answers, "
+            "or does no better than chance."
         )
     outcome |= {"reference": request.reference, "warnings": warnings_about(study, number)}
     outcome["against_reference"] = against_reference(study, number, reference)

@@ -26,10 +26,10 @@ def chosen_model(study: Study, request: Request) -> FairModel:
 
 
 def calibration_of(study: Study, trial: int) -> Calibration:
-    stored = study.details(trial, "calibration")[0].get("calibration")
-    if stored is not None:
-        return Calibration(*stored.tolist())
-    return Calibration.fit(study.details(trial, "bins")[0]["bins"])
+    details = study.details(trial)[0]
+    if "calibration" in details:
+        return Calibration(*details["calibration"].tolist())
+    return Calibration.fit(details["bins"], details["edges"])
 
 
 def scorers_of(study: Study, numbers: Sequence[int]) -> list[Scorer]:

@@ -7,12 +7,13 @@ from fairopt.store.study import Study
 
 
 def unpenalised_gaps(study: Study) -> tuple[str, bool]:
-    """One line on the unpenalised model's gaps, and whether any of them may be nothing but noise."""
+    """One line on the unpenalised model's gaps, and whether any may be nothing but noise."""
     trials = study.trials
     if trials.failed[trials.unpenalised]:
         return "The unpenalised model failed in training.", True
+    first, figures = trials.unpenalised, trials.measures["val"]
     parts = [
-        f"{gap} {trials.measures['val'][gap][trials.unpenalised]:.3f} (95%: {low:.3f} to {high:.3f})"
+        f"{gap} {figures[gap][first]:.3f} (95%: {low:.3f} to {high:.3f})"
         for gap, (low, high) in trials.noise.intervals.items()
     ]
     doubtful = [gap for gap in trials.gaps if gap not in trials.noise.real_gaps]
