@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairopt.config import Value
+from fairopt.config import Value, Values
 from fairopt.data.dataset import read_weights
-from fairopt.data.groups import read_groups
-from fairopt.data.labels import Labels, read_labels
+from fairopt.data.groups import GroupReader
+from fairopt.data.labels import Labels, each, positive_like, read_labels
+from fairopt.data.missing import declared_codes, without_codes
+from fairopt.data.outcome_words import doubt_about
 from fairopt.data.splits import read_entities
 from fairopt.data.table import Table, as_table
-from fairopt.data.text import levels_of, value_key
-from fairopt.errors import InputError, warn
+from fairopt.data.text import NUMBER_BLANKS, YES_AND_NO, levels_of, value_key
+from fairopt.errors import InputError, as_keywords, in_python_terms, listing, warn
 from fairopt.measures import group_table
-from fairopt.measures.counts import Layout
+from fairopt.measures.counts import RATE_LABELS, UNKNOWN, Layout
 from fairopt.measures.sample import Sample
 from fairopt.measures.yardstick import Yardstick
 from fairopt.store.consequences import find_reference
@@ -38,35 +40,43 @@ class Audit:
         return pd.DataFrame(self.records).set_index(["attribute", "group"])
 
 
-def audit(
-    data: Any,
+@in_python_terms
+def audit(data: Any, *, decision: str, sensitive: str | Sequence[str], **options: Any) -> Audit:
+    """Measure a table's decisions by each sensitive column and by their intersection.
+
+    The keywords name columns and values as the options of `fairopt audit` do: `positive`,
+    `favourable`, `target`, `target_positive`, `weight`, `entity`, `reference` and `missing`.
+    """
+    result = audit_table(as_table(data), decision=decision, sensitive=sensitive, **options)
+    for notice in result.notices:
+        warn(notice)
+    return replace(result, notices=list(map(as_keywords, result.notices)))
+
+
+def audit_table(
+    table: Table,
     *,
     decision: str,
     sensitive: str | Sequence[str],
-    positive: Value | None = None,
+    positive: Values | None = None,
     favourable: Value | None = None,
     target: str | None = None,
-    target_positive: Value | None = None,
+    target_positive: Values | None = None,
     weight: str | None = None,
     entity: str | None = None,
     reference: str | None = None,
+    missing: Values | None = None,
 ) -> Audit:
-    """Measure a table's decisions by each sensitive column and by their intersection.
-
-    The keywords name columns and values as the options of `fairopt audit` do.
-    """
-    table = as_table(data)
     notices = list(table.notices)
-    words, codes = read_labels(
-        table, table.find(decision), positive=positive, favourable=favourable, notices=notices
-    )
+    table = without_codes(table, declared_codes(table, each(missing)))
+    words, codes = _decisions(table, table.find(decision), positive, favourable, notices)
     weights = read_weights(table, weight, codes >= 0, notices)
     used = (codes >= 0) & (weights > 0)
     table, decisions = replace(table, frame=table.frame[used]), codes[used] == 1
     rules = [sensitive] if isinstance(sensitive, str) else list(sensitive)
     if not rules:
         raise InputError("Say which column holds the groups with --sensitive.")
-    layout, slots = read_groups(table, rules, separately=True, notices=notices)
+    layout, slots = GroupReader(table, notices).read(rules, [], separately=True)
     entities = read_entities(table.frame[table.find(entity)]) if entity else np.arange(len(slots))
     yardstick = Yardstick(layout, words.favourable, "tpr" if words.favourable else "fpr")
     everyone = Sample(yardstick, slots, np.zeros(len(slots), np.int8), weights[used], entities)
@@ -82,29 +92,72 @@ def audit(
         columns |= group_table.outcome_columns(labelled, decisions[known])
         errors = _gaps(labelled, decisions[known], ("accuracy", "eo", "eodds", "tpr", "fpr"))
         gaps = {name: gaps[name] | errors[name] for name in gaps}
-    extras = {
-        "against": [layout.names[slot][1] for slot in references],
+    extras: dict[str, list[Any]] = {
+        "against": group_table.reference_names(everyone, references),
         "p_value": list(map(defined, group_table.p_values(everyone, decisions, references))),
         "is_small": (everyone.people < group_table.SMALL_GROUP).tolist(),
     }
-    if not isinstance(data, Table):
-        for notice in notices:
-            warn(notice)
-    return Audit(group_table.group_records(everyone, columns, extras), gaps, notices)
+    records = group_table.group_records(everyone, columns, extras)
+    if small := [one["group"] for one in records if one["is_small"] and one["group"] != UNKNOWN]:
+        notices.append(
+            f"With under {group_table.SMALL_GROUP} people, {listing(small, 6)} can't be judged, "
+            "so they count in no gap, and are no reference unless --reference names one."
+        )
+    return Audit(records, gaps, notices)
+
+
+def _decisions(
+    table: Table, name: str, positive: Values | None, favourable: Value | None, notices: list[str]
+) -> tuple[Labels, np.ndarray]:
+    """Everyone may have got the same decision, and then the other one is in no row."""
+    levels = levels_of(table.frame[name], NUMBER_BLANKS - {"none"})
+    is_unanimous = len(levels.keys) == 1
+    pairs = [*YES_AND_NO, ("1", "0")]
+    if is_unanimous:
+        (only,) = levels.keys
+        is_yes = only in dict(pairs)
+        if positive is None or (is_yes and value_key(positive) in dict(pairs)):
+            positive = next((yes for yes, no in pairs if only in (yes, no)), positive)
+        notices.append(
+            f"Everyone got the decision {levels.names[0]!r}, so some ratios are undefined."
+        )
+    words, codes = read_labels(
+        table,
+        name,
+        positive=positive,
+        favourable=None if is_unanimous else favourable,
+        notices=notices,
+        may_be_absent=is_unanimous,
+    )
+    if is_unanimous and favourable is not None:
+        words = replace(words, favourable=int(value_key(favourable) == value_key(words.positive)))
+    notices += doubt_about(words) if favourable is None else []
+    return words, codes
 
 
 def _labels(
-    table: Table, target: str, positive: Value | None, words: Labels, notices: list[str]
+    table: Table, target: str, positive: Values | None, words: Labels, notices: list[str]
 ) -> np.ndarray:
     """The true outcomes, in the decisions' words unless they have their own."""
     name = table.find(target)
-    if positive is None and value_key(words.positive) in levels_of(table.frame[name]).keys:
-        positive = words.positive
+    levels = levels_of(table.frame[name], NUMBER_BLANKS - {"none"})
+    if positive is None and (positive := positive_like(words, levels)) is None:
+        raise InputError(
+            f"Say with --target-positive which value of {name!r} ({listing(levels.names, 6)}) "
+            f"calls for the decision {words.positive!r}."
+        )
     remarks: list[str] = []
     try:
-        labels = read_labels(table, name, positive=positive, notices=remarks)[1]
+        own, labels = read_labels(
+            table, name, positive=positive, notices=remarks, may_be_absent=len(levels.keys) == 1
+        )
     except InputError as mistake:
         raise InputError(str(mistake).replace("--positive", "--target-positive")) from None
+    if set(levels.keys) - {value_key(words[label]) for label in (0, 1)} or own[1] != words[1]:
+        remarks.append(
+            f"{name} = {own.positive!r} is read as the outcome that calls for {words.target} = "
+            f"{words.positive!r}; --target-positive names another."
+        )
     notices += [f"For error rates only: {remark}" for remark in remarks]
     return labels
 
@@ -112,9 +165,15 @@ def _labels(
 def _gaps(sample: Sample, decisions: np.ndarray, names: Sequence[str]) -> dict[str, Record]:
     attributes, found = sample.yardstick.layout.attributes, {}
     counts, evidence = sample.counts(decisions), sample.evidence(decisions)
+    too_small = {}
+    for rate, has_label in RATE_LABELS.items():
+        rows = sample.slots[np.array(has_label, bool)[sample.labels]]
+        is_empty = np.bincount(rows.ravel(), minlength=len(sample.people)) == 0
+        is_small = is_empty | (sample.people < group_table.SMALL_GROUP)
+        too_small[rate] = np.flatnonzero(is_small).tolist()
     for own in attributes:
         layout = Layout([replace(one, steers=one is own) for one in attributes])
-        yardstick = replace(sample.yardstick, layout=layout)
+        yardstick = replace(sample.yardstick, layout=layout, too_small=too_small)
         measures = yardstick.measure(counts)
         intervals = replace(evidence, yardstick=yardstick).intervals(np.array(np.nan))
         found[own.name] = {

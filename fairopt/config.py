@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -22,6 +22,10 @@ from fairopt.limits import MAX_TRIALS
 Gap = Literal["dp", "eo", "eodds", "tpr", "fpr", "impact_ratio"]
 Objective = Literal["accuracy", "balanced_accuracy", "auc"]
 Value = str | bool | int | float
+Values = Value | Sequence[Value]
+
+
+_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 
 
 def _as_list(value: Any) -> Any:
@@ -35,6 +39,13 @@ def _as_layer_lists(value: Any) -> Any:
     return [value] if is_one_network else value
 
 
+def _as_one_or_more(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return value
+    return list(value) if len(value) > 1 else next(iter(value), None)
+
+
+OneOrMore = Annotated[Value | list[Value] | None, BeforeValidator(_as_one_or_more)]
 Names = Annotated[list[str], BeforeValidator(_as_list)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
@@ -75,12 +86,13 @@ class StudyConfig(Settings):
     name: str = "study"
     data: str | None = None
     sheet: str | None = None
+    encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     dates: Literal["day-first", "month-first"] | None = None
 
     target: str | None = None
-    positive: Value | None = None
-    negative: Value | None = None
+    positive: OneOrMore = None
+    negative: OneOrMore = None
     favourable: Value | None = None
     sensitive: Names = []
     separately: bool = False
@@ -89,6 +101,7 @@ class StudyConfig(Settings):
     keep: Names = []
     categorical: Names = []
     numeric: Names = []
+    missing: Annotated[list[Value], BeforeValidator(_as_list)] = []
     weight: str | None = None
     split: str | None = None
     entity: str | None = None
@@ -149,7 +162,7 @@ class StudyConfig(Settings):
     def differences(self, other: "StudyConfig") -> list[str]:
         """Name the settings that keep `other` from continuing a study that began as this one."""
         # The data's fingerprint stands in for where it lies and how its file is spelled.
-        free = {"name", "data", "sheet", "decimal", "dates"}
+        free = {"name", "data", "sheet", "encoding", "decimal", "dates"}
         if self.sampler != "grid":
             free.add("trials")
         before, after = self.flat(), other.flat()
@@ -189,10 +202,16 @@ def check_name(name: str) -> str:
     return name
 
 
+def check_new_name(name: str) -> None:
+    if _DEVICE.fullmatch(name):
+        raise InputError(f"Windows keeps the name {name!r} for a device. Choose another --name.")
+
+
 def name_from(path: Path) -> str:
     """A study's default name: its file's stem, made safe."""
     stem = Path(path.stem).stem if path.suffix.lower() in {".gz", ".zip"} else path.stem
-    return re.sub(r"[^\w .+()-]", "_", stem)[:100].lstrip(" .+()-").rstrip(". ") or "study"
+    name = re.sub(r"[^\w .+()-]", "_", stem)[:100].lstrip(" .+()-").rstrip(". ") or "study"
+    return f"_{name[:99]}" if _DEVICE.fullmatch(name) else name
 
 
 def build_config(settings: Mapping[str, Any]) -> StudyConfig:

@@ -1,9 +1,21 @@
 """The errors and warnings that users see, and the wording that they share."""
 
+import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
-from typing import Any, SupportsInt
+from functools import wraps
+from typing import Any, ParamSpec, SupportsInt, TypeVar
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_KEYWORDS = {"gap": "gaps", "trials": "n_trials", "seed": "random_state", "weight": "sample_weight"}
+_FLAG = re.compile(
+    r"(?<![\w'\"-])--([a-z]+(?:-[a-z]+)*)"
+    r"(?: ('[^']*'|[A-Z=]{3,}|-?[0-9][0-9.]*[0-9]|0|[.,](?= |$)|[a-z]+=[0-9.]*[0-9]"
+    r"|(?:day|month)-first|(?:balanced_)?accuracy|cuda|lfr|mlp|dp|eo|eodds|tpr|fpr|impact_ratio)"
+    r"(?![\w=]))?"
+)
 
 
 class InputError(ValueError):
@@ -23,7 +35,32 @@ class Notice(UserWarning):
 
 
 def warn(notice: str) -> None:
-    warnings.warn(notice, Notice, stacklevel=3)
+    warnings.warn(as_keywords(notice), Notice, stacklevel=3)
+
+
+def as_keywords(message: str) -> str:
+    """Messages name the command line's flags. Python users get the keywords that they can set."""
+
+    def keyword(flag: re.Match[str]) -> str:
+        name, value = _KEYWORDS.get(flag[1], flag[1].replace("-", "_")), flag[2] or ""
+        if limit := re.fullmatch(r"([a-z]+)=([0-9.]+)", value):
+            return f"{name}={{{limit[1]!r}: {limit[2]}}}"
+        is_literal = re.fullmatch(r"|'.*'|-?[0-9]+(\.[0-9]+)?", value)
+        return f"{name}={value if is_literal else repr(value)}"
+
+    return _FLAG.sub(keyword, message)
+
+
+def in_python_terms(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    @wraps(function)
+    def reworded(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        try:
+            return function(*arguments, **keywords)
+        except (InputError, NoModelFound) as error:
+            error.args = (as_keywords(str(error)),)
+            raise
+
+    return reworded
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:

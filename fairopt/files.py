@@ -24,13 +24,21 @@ UNFINISHED = ".unfinished-"
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft path for a file or folder, which becomes `path` once it is complete."""
+    if path.is_symlink():
+        path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{UNFINISHED}{uuid.uuid4().hex[:8]}-{path.name}")
     try:
+        if path.is_file():  # Others may never read more of it than they could before.
+            draft.touch(0o600)
         yield draft
         if draft.is_file():
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
+            if path.is_file():
+                shutil.copymode(path, draft)
+        elif path.is_dir():
+            path.rmdir()  # Only an empty folder goes, which Windows won't replace.
         draft.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
@@ -96,6 +104,10 @@ def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
     """Undo `nested`."""
     start = f"{prefix}/"
     return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
+
+
+def not_ours(path: Path) -> InputError:
+    return InputError(f"{path} exists, and fairopt did not write it. --force replaces it.")
 
 
 def damaged(path: Path, cause: object) -> InputError:

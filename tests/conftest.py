@@ -4,14 +4,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 from fairopt.cli.app import invoke
 from fairopt.reporting.connection import PRIVATE_ENVIRONMENT
 from fairopt.store.home import Home
 from tests.people import FLAGS, people
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+# Shrinking a failure that trains or reads files would take minutes.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    database=None,
+    phases=[Phase.explicit, Phase.generate],
+)
 settings.load_profile("seeded")
 os.environ.update(PRIVATE_ENVIRONMENT)
 for name in ("FAIROPT_HOME", "MLFLOW_TRACKING_URI"):

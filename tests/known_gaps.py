@@ -68,3 +68,34 @@ class World:
             found[:2] += chosen is not None, chosen is not None and self.breaks(chosen)
             found[2:] += len(within) > 0, len(within) > 0 and self.breaks(within[-1])
         return found.tolist()
+
+
+def vacancies(random, count, gap):
+    """One of each vacancy's two applicants wins: the first group's more often, by `gap`."""
+    first_wins = random.random(count) < (1 + gap) / 2
+    groups, entities = np.tile([0, 1], count), np.repeat(np.arange(count), 2)
+    return groups, np.column_stack([first_wins, ~first_wins]).ravel(), np.ones(2 * count), entities
+
+
+def heavy_rows(random, count, gap):
+    """1% of the rows weigh 25 times as much: yeses in the first group, and noes in the second."""
+    groups, is_heavy = random.integers(2, size=count), random.random(count) < 0.01
+    # Weighted, the first group's rate is (0.25 + 0.99·p) / 1.24, and the second's 0.99·0.4 / 1.24.
+    first = (gap * 1.24 + 0.99 * 0.4 - 0.25) / 0.99
+    says_yes = np.where(is_heavy, groups == 0, random.random(count) < np.where(groups, 0.4, first))
+    return groups, says_yes, np.where(is_heavy, 25.0, 1.0), np.arange(count)
+
+
+def share_passed(draw, count, true_gap, limit, repetitions):
+    """How often one model with this true gap is confirmed to have at most `limit`."""
+    yardstick = Yardstick(Layout([Attribute("g", ["a", "b"])]))
+    budget, random, passed = Budget(yardstick, {"dp": limit}), np.random.default_rng(0), 0
+    for _ in range(repetitions):
+        sample = None
+        for rows in (4 * count, count):  # The validation rows, and then the test rows.
+            groups, says_yes, weights, entities = draw(random, rows, true_gap)
+            labels = np.zeros(len(groups), int)
+            sample = Sample(yardstick, groups[:, None], labels, weights, entities, sample)
+        evidence = Evidence(yardstick, {"dp": sample.by_slot(says_yes)})
+        passed += budget.is_met(budget.bounds(evidence, 0.95))
+    return passed / repetitions

@@ -46,6 +46,14 @@ def study_of(frame, home=None, observers=(), **settings):
     return run_study(config_of(**settings), dataset_of(frame, **settings), home, observers)
 
 
+def features(dataset):
+    return {column.name: column for column in dataset.encoder.columns}
+
+
+def said(result, *words):
+    return any(all(word in notice for word in words) for notice in result.notices)
+
+
 def with_split(frame):
     parts = np.array(["train", "train", "train", "validation", "test"])
     return frame.assign(part=parts[np.arange(len(frame)) % 5])

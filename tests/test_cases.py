@@ -12,19 +12,11 @@ from fairopt.data.splits import folds_of
 from fairopt.data.table import as_table
 from fairopt.store.serving import models_of
 from fairopt.store.summary import unpenalised_gaps
-from tests.people import dataset_of, people, study_of, with_split
+from tests.people import dataset_of, features, people, said, study_of, with_split
 
 FRAME = people()
 RANDOM = np.random.default_rng(1)
 AGES = RANDOM.integers(18, 80, len(FRAME))
-
-
-def features(dataset):
-    return {column.name: column for column in dataset.encoder.columns}
-
-
-def said(result, *words):
-    return any(all(word in notice for word in words) for notice in result.notices)
 
 
 def groups(dataset):
@@ -188,7 +180,7 @@ def test_na_and_postcodes_stay_categories_and_types_can_be_overridden():
     columns = features(dataset_of(frame, categorical=["grade"]))
     assert columns["country"].levels == ["na", "none", "za"]
     assert columns["grade"].levels == ["0", "1", "2"]
-    assert columns["postcode"].read(pd.Series(["01234", 1234, 98765.0]), ".").tolist() == [0, 0, 1]
+    assert columns["postcode"].readings(pd.Series(["01234", 1234, 98765.0])).tolist() == [0, 0, 1]
     assert features(dataset_of(frame, numeric=["postcode"]))["postcode"].kind == "number"
 
 
@@ -205,7 +197,7 @@ def test_na_and_postcodes_stay_categories_and_types_can_be_overridden():
 )
 def test_a_category_survives_a_trip_through_pandas_or_a_spreadsheet(levels, cells, expected):
     column = Column("c", "category", levels=levels)
-    assert column.read(pd.Series(cells, dtype=object), ".").tolist() == expected
+    assert column.readings(pd.Series(cells, dtype=object)).tolist() == expected
 
 
 DAYS = pd.Series(pd.to_datetime(AGES, unit="D"))
@@ -242,12 +234,11 @@ def test_lists_in_cells_are_refused_by_name(name):
         read_columns([Column(name, "category")], as_table(frame[:2]))
 
 
-def test_numbers_among_much_text_are_not_retyped_in_silence():
-    bounded = np.select([AGES < 25, AGES > 70], ["<25", "70+"], AGES.astype(str))
+def test_numbers_among_much_text_stay_numbers():
     amounts = FRAME.income.astype(str).mask(AGES < 30, "about " + FRAME.income.astype(str))
-    dataset = dataset_of(FRAME.assign(age=bounded, amount=amounts))
-    assert said(dataset, "'age' is read as categories", "'<25'", "--numeric")
-    assert said(dataset, "'amount' is left out", "--numeric")
+    dataset = dataset_of(FRAME.assign(amount=amounts))
+    assert features(dataset)["amount"].kind == "number"
+    assert said(dataset, "'amount'", f"{(AGES < 30).sum()} cells", "count as missing")
 
 
 def test_one_row_of_text_is_read_with_the_decimal_mark_of_training():

@@ -8,7 +8,7 @@ from fairopt.measures.counts import Attribute, Layout
 from fairopt.measures.intervals import Rates, difference_upper, ratio_lower, z_score
 from fairopt.measures.sample import Sample
 from fairopt.measures.yardstick import Yardstick
-from tests.known_gaps import World
+from tests.known_gaps import World, heavy_rows, share_passed, vacancies
 
 Z = z_score(0.95)
 
@@ -63,3 +63,11 @@ def test_weights_that_follow_the_outcome_widen_the_interval():
         yardstick, np.zeros((1000, 1), int), np.zeros(1000, int), weights, np.arange(1000)
     )
     assert sample.overall(decisions).sizes < 0.25 * weights.sum() ** 2 / (weights**2).sum()
+
+
+@pytest.mark.parametrize(
+    ("draw", "count"), [(vacancies, 100), (vacancies, 600), (heavy_rows, 600), (heavy_rows, 4000)]
+)
+def test_a_barely_broken_budget_passes_at_most_one_time_in_twenty(draw, count):
+    assert share_passed(draw, count, 0.2001, 0.2, 1000) <= binom.ppf(0.95, 1000, 0.05) / 1000
+    assert share_passed(draw, count, 0.0, 0.4, 50) > 0.8

@@ -13,9 +13,13 @@ NUMBERS = st.one_of(st.integers(-(10**9), 10**9).map(lambda n: n / 100), st.just
 CODES = st.lists(st.tuples(NUMBERS, st.integers(0, 3)), min_size=1, max_size=40).map(np.array)
 
 
+def fitted(codes):
+    return Encoder.fit(COLUMNS[: codes.shape[1]], codes, np.arange(len(codes)))
+
+
 @given(CODES, CODES)
 def test_each_column_s_basis_sums_to_one_on_any_rows(train, new):
-    encoder = Encoder.fit(COLUMNS, train)
+    encoder = fitted(train)
     basis = encoder.basis(new).toarray()
     assert basis.min() >= 0
     np.testing.assert_allclose(np.add.reduceat(basis, encoder.starts[:-1], axis=1), 1)
@@ -25,7 +29,7 @@ def test_each_column_s_basis_sums_to_one_on_any_rows(train, new):
 
 @given(CODES, CODES, st.sampled_from(["bins", "standard", "ordinal"]))
 def test_folded_weights_on_the_basis_act_like_weights_on_the_projection(train, new, style):
-    encoder = Encoder.fit(COLUMNS, train)
+    encoder = fitted(train)
     projection = Projection(encoder, train, style)
     weight = np.random.default_rng(0).normal(size=(projection.width, 3))
     trained = projection(new, np.float64) @ weight
@@ -35,9 +39,7 @@ def test_folded_weights_on_the_basis_act_like_weights_on_the_projection(train, n
 @pytest.mark.parametrize("unit", [1, 1e300])
 def test_standard_encoding_standardises(unit):
     codes = np.column_stack([np.random.default_rng(0).gamma(2, 50, 5000), np.zeros(5000)])
-    numbers = Projection(Encoder.fit(COLUMNS, codes * unit), codes * unit, "standard")(
-        codes * unit
-    )[:, 0]
+    numbers = Projection(fitted(codes * unit), codes * unit, "standard")(codes * unit)[:, 0]
     assert numbers == pytest.approx(
         (codes[:, 0] - codes[:, 0].mean()) / codes[:, 0].std(), abs=1e-4
     )
@@ -45,4 +47,4 @@ def test_standard_encoding_standardises(unit):
 
 def test_bins_go_to_the_other_values_where_one_fills_the_column():
     gains = np.where(np.arange(20_000) % 20, 0, np.arange(20_000))
-    assert len(Encoder.fit(COLUMNS[:1], gains[:, None].astype(float)).knots[0]) > 40
+    assert len(fitted(gains[:, None].astype(float)).knots[0]) > 40

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
@@ -54,7 +54,7 @@ def rates_by_group(frame, favoured, gap, favourable):
 @pytest.mark.parametrize("favourable", ["yes", "no"])
 @pytest.mark.parametrize("gap", ["dp", "eo"])
 @pytest.mark.parametrize("groups", ["ab", "abcd"])
-@settings(max_examples=2, phases=[Phase.generate])
+@settings(max_examples=2)
 @given(
     shape=st.sampled_from(["marked", "income", "proxy"]),
     seed=st.integers(0, 1000),

@@ -1,17 +1,22 @@
 import csv
 import gzip
 import io
+import tempfile
 import zipfile
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fairopt import InputError, limits
 from fairopt.data.dataset import named_columns, prepare
-from fairopt.data.parsing import parse_dates, parse_numbers
+from fairopt.data.dates import read_dates
+from fairopt.data.parsing import read_numbers
 from fairopt.data.reading import read_table
 from fairopt.data.table import as_table
 from fairopt.data.writing import write_table
@@ -40,6 +45,12 @@ def workbook(**sheets):
         for name, frame in sheets.items():
             frame.to_excel(writer, sheet_name=name, index=False, startrow=2, startcol=1)
     return content.getvalue()
+
+
+def written(write):
+    with tempfile.TemporaryDirectory() as folder:
+        write(f"{folder}/file")
+        return Path(folder, "file").read_bytes()
 
 
 def shouted(frame):
@@ -77,6 +88,20 @@ FORMS = {
     "packed.zip": zipped(**{"in/people.csv": CLEAN, "__MACOSX/._people.csv": "x"}),
     "book.xlsx": workbook(notes=pd.DataFrame({"read me": ["hello"]}), data=FRAME),
     "columns.parquet": FRAME.to_parquet(),
+    "columns.feather": written(FRAME.to_feather),
+    "records.jsonl": FRAME.to_json(orient="records", lines=True).encode(),
+    "records.json": FRAME.to_json(orient="records").encode(),
+    "stata.dta": written(partial(FRAME.to_stata, write_index=False, version=118)),
+    "labelled.dta": written(
+        partial(FRAME.astype({"job": "category"}).to_stata, write_index=False, version=118)
+    ),
+    "spss.sav": written(partial(pyreadstat.write_sav, FRAME)),
+    "sas.xpt": written(partial(pyreadstat.write_xport, FRAME)),
+    "units.csv": CLEAN.replace("\n", "\nEUR,ratio,,,,\n", 1).encode(),
+    "described.csv": CLEAN.replace("\n", "\nPay,Owed,Work,Area,Kind,Outcome\n", 1).encode(),
+    "total.csv": f"{CLEAN}Total,{FRAME.debt.sum()},,,,212\n".encode(),
+    "sum.csv": f"{CLEAN}{FRAME.income.sum()},,,,,\n".encode(),
+    "bounded.csv": CLEAN.replace("\n4", "\n>4", 9).encode(),
 }
 
 
@@ -95,6 +120,10 @@ BAD = {
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:200], "damaged"),
     "fake.xlsx": (CLEAN.encode(), "damaged"),
     "fake.parquet": (CLEAN.encode(), "damaged"),
+    "fake.dta": (CLEAN.encode(), "damaged"),
+    "fake.sas7bdat": (CLEAN.encode(), "damaged"),
+    "fake.feather": (CLEAN.encode(), "damaged"),
+    "fake.jsonl": (CLEAN.encode(), "JSON records"),
     "two.zip": (zipped(a=CLEAN, b=CLEAN), "holds 'a', 'b'"),
     "two.xlsx": (workbook(a=FRAME[:3], b=FRAME[:3]), "--sheet"),
     "wide.csv": (
@@ -140,9 +169,68 @@ def test_text_that_names_an_encoding_is_kept_as_it_is(tmp_path):
     assert frame.to_numpy().tolist() == [["café", "encoding: cp1252"]]
 
 
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", ["медсестра", "водитель", "повар"]),
+        ("cp1250", ["pielęgniarka", "urzędnik", "właściciel"]),
+        ("gbk", ["护士", "司机", "厨师"]),
+        ("cp1252", ["infirmière", "employé", "pâtissier"]),
+    ],
+)
+def test_an_encoding_is_found_and_named_or_stated(tmp_path, encoding, words):
+    frame, path = FRAME.assign(job=np.resize(words, len(FRAME))), tmp_path / "t.csv"
+    frame.to_csv(path, index=False, encoding=encoding)
+    table = read_table(path, ["job"])
+    assert table.frame.job.tolist() == frame.job.tolist()
+    assert "--encoding" in table.notices[0]
+    stated = read_table(path, ["job"], encoding="latin-1")
+    assert (stated.frame.job[0], stated.notices) == (
+        words[0].encode(encoding).decode("latin-1"),
+        [],
+    )
+    for wrong, message in (("utf-8", "not text in utf-8"), ("latin-99", "Unknown encoding")):
+        with pytest.raises(InputError, match=message):
+            read_table(path, ["job"], encoding=wrong)
+
+
+@pytest.mark.parametrize("name", ["units.csv", "total.csv", "sum.csv"])
+def test_units_and_totals_are_no_people(tmp_path, name):
+    (tmp_path / name).write_bytes(FORMS[name])
+    table = read_table(tmp_path / name, ["job"])
+    assert (len(table.frame), table.notices[0][:7]) == (len(FRAME), "Skipped")
+
+
+def test_a_person_is_not_taken_for_units_or_a_total(tmp_path):
+    rows = "firm,pay,job\nTotal,unknown,cook\nShell,10,nurse\nTotal,12,driver\n"
+    (tmp_path / "t.csv").write_text(rows)
+    assert len(read_table(tmp_path / "t.csv", ["pay"]).frame) == 3
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "other"),
+    [("\t", ["2"] * 1400 + ["2,5"] * 100), (";", ["2.5"] * 1500), (";", ["2,5"] * 1500)],
+    ids=["late comma", "version", "comma"],
+)
+def test_the_decimal_mark_is_decided_from_whole_columns(tmp_path, delimiter, other):
+    incomes = [f"{30 + row % 50}.{100 + row % 700}" for row in range(1500)]
+    pd.DataFrame({"income": incomes, "other": other}).to_csv(tmp_path / "t.csv", sep=delimiter)
+    table = read_table(tmp_path / "t.csv", ["income"])
+    if other[0] == "2.5":
+        with pytest.raises(InputError, match="--decimal"):
+            table.numbers("income")
+        table = read_table(tmp_path / "t.csv", ["income"], decimal=",")
+    assert table.numbers("income")[0] == 30_100
+
+
+def test_bare_hundreds_show_that_a_mark_separates_thousands():
+    incomes = [f"{30 + row}.{100 + row}" for row in range(50)]
+    assert as_table({"income": [*incomes, "950"]}).numbers("income")[0] == 30_100
+
+
 def test_infinities_are_numbers_and_other_scripts_digits_are_strays():
-    parsed = parse_numbers(pd.Series(["inf", "-Infinity", "(2)", "\u0663"]), None)
-    np.testing.assert_array_equal(parsed.values, [np.inf, -np.inf, -2, np.nan])
+    parsed = read_numbers(pd.Series(["inf", "-Infinity", "(2)", "\u0663"]))
+    np.testing.assert_array_equal(parsed.read(None), [np.inf, -np.inf, -2, np.nan])
     assert parsed.strays.tolist() == [False, False, False, True]
 
 
@@ -169,14 +257,16 @@ def test_any_cells_survive_any_dialect(tmp_path_factory, rows, delimiter, encodi
 )
 def test_numbers_read_alike_in_every_style(cents, marks):
     texts = [f"{c / 100:,.2f}".translate(str.maketrans(",.", marks)) for c in cents]
-    assert parse_numbers(pd.Series(texts), None).values.tolist() == [c / 100 for c in cents]
+    assert as_table({"c": texts}).numbers("c").tolist() == [c / 100 for c in cents]
 
 
 @pytest.mark.parametrize(
     ("texts", "order"),
     [
         (["2024-02-01", "2024-02-13 00:00"], None),
-        (["01/02/2024", "13/02/2024"], "month-first"),
+        (["01/02/2024", "13/02/2024"], None),
+        (["01FEB2024", "13feb24:00:00:00"], None),
+        (["1-Feb-24", "Feb. 13, 24"], None),
         (["2/1/2024", "2/13/24"], None),
         (["2/1/2024 12:00 AM", "02/13/2024 0:00"], None),
         (["2024-02", "13-02-24"], None),
@@ -185,13 +275,15 @@ def test_numbers_read_alike_in_every_style(cents, marks):
     ],
 )
 def test_dates_become_days(texts, order):
-    assert parse_dates(pd.Series(texts), order).values.tolist() == [19754, 19766]
+    readings = read_dates(pd.Series(texts), last_year=2027)
+    assert readings.read(readings.evident_style() or order).tolist() == [19754, 19766]
 
 
 def test_a_date_that_could_be_read_two_ways_is_not_guessed():
+    table = as_table(FRAME.assign(day=np.resize(["01/02/2024", "03/04/2024"], len(FRAME))))
     with pytest.raises(InputError, match="--dates"):
-        parse_dates(pd.Series(["01/02/2024"]), None)
-    assert parse_dates(pd.Series(["01/02/2024"]), "day-first").values == 19754
+        prepare(table, config_of())
+    assert prepare(table, config_of(dates="day-first")).train.codes[:, -1].min() == 19754
 
 
 def test_written_text_is_never_a_formula(tmp_path):

@@ -93,7 +93,7 @@ def _with_error(differences: np.ndarray) -> str:
 def report(title: str, tasks: list[Task]) -> None:
     header = ["task", "fairopt", *PEERS, "share", "regret, paired", "overshoot, paired"]
     print(f"\n{title}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    summary = []
+    summary, shares = [], {peer: [] for peer in PEERS}
     for task in tasks:
         ours = scores_of("fairopt", task)
 
@@ -101,6 +101,8 @@ def report(title: str, tasks: list[Task]) -> None:
             return (theirs - ours[: len(theirs)])[:, 0].mean()
 
         peers = {p: min((scores_of(e, task) for e in PEERS[p]), key=lag) for p in _peers_on(task)}
+        for peer, theirs in peers.items():
+            shares[peer].append(ours[: len(theirs), 0].mean() / theirs[:, 0].mean())
         best = min(peers.values(), key=lag)
         paired = ours[: len(best)]
         share = paired[:, 0].mean() / best[:, 0].mean()
@@ -114,6 +116,7 @@ def report(title: str, tasks: list[Task]) -> None:
     share, ours, theirs = np.mean(summary, axis=0)
     print(f"\nMean share of the best peer's regret: {share:.2f}.", end=" ")
     print(f"Overshoot: {ours:.3f} against {theirs:.3f}.")
+    print("Of each peer's:", ", ".join(f"{p} {np.mean(own):.2f}" for p, own in shares.items()))
 
 
 def main() -> None:

@@ -6,30 +6,47 @@ Commands import what they need when they run, so that `--help`, `list` and `fron
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from fairopt.cli import browse, init, judge, reproduce, run, ship, ui, upkeep
 from fairopt.cli.output import say
 from fairopt.errors import InputError, NoModelFound
 from fairopt.version import __version__
 
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer would let the last of an option's repeats win."""
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            takes_one = not option.multiple and not getattr(option, "is_flag", False)
+            if takes_one and given.count(option) > 1:
+                raise InputError(f"{option.opts[0]} is given more than once, but takes one value.")
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command()(init.init)
-app.command()(run.run)
-app.command("list")(browse.list_studies)
-app.command()(browse.front)
-app.command()(ship.select)
-app.command()(ship.predict)
-app.command()(judge.report)
-app.command()(judge.compare)
-app.command()(judge.audit)
-app.command()(reproduce.reproduce)
-app.command()(ui.ui)
-app.command()(upkeep.sync)
-app.command()(upkeep.delete)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "init": init.init,
+    "run": run.run,
+    "list": browse.list_studies,
+    "front": browse.front,
+    "select": ship.select,
+    "predict": ship.predict,
+    "report": judge.report,
+    "compare": judge.compare,
+    "audit": judge.audit,
+    "reproduce": reproduce.reproduce,
+    "ui": ui.ui,
+    "sync": upkeep.sync,
+    "delete": upkeep.delete,
+}
+for _name, _function in _COMMANDS.items():
+    app.command(_name, cls=_Command)(_function)
 
 
 @app.callback(invoke_without_command=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fairopt.cli.options import AsJson, HomeOption, StudyName, switch
-from fairopt.cli.output import say, show, show_json, show_table
+from fairopt.cli.output import notify, say, show, show_file, show_json, show_table
 from fairopt.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,11 +47,12 @@ def front(
     if as_json and as_csv:
         raise InputError("Choose one of --json and --csv.")
     study = Home(home).open_with_trials(name)
+    notify(study.shortfall)
     numbers = range(len(study.trials)) if everything else study.trials.front()
     if as_json:
         show_json(study.records(numbers))
     elif as_csv:
-        print(csv_text(study.records(numbers)), end="")
+        show_file(csv_text(study.records(numbers)))
     else:
         show_trials(study, numbers)
 

@@ -51,6 +51,7 @@ def init(
     favourable: options.Favourable = None,
     sensitive: options.Sensitive = None,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     decimal: options.Decimal = None,
     out: Annotated[
         Path | None, option("--out", "FILE", "Default: the table's stem, .toml.")
@@ -58,8 +59,8 @@ def init(
 ) -> None:
     """Write a commented study file for a table."""
     from fairopt.config import name_from
-    from fairopt.data.groups import possible_columns, split_specification
     from fairopt.data.reading import read_table
+    from fairopt.data.table import possible_columns, split_specification
     from fairopt.data.text import levels_of
     from fairopt.files import write_text
 
@@ -70,7 +71,7 @@ def init(
         *filter(None, [target]),
         *(n for rule in sensitive or [] for n in possible_columns(rule)),
     ]
-    table = read_table(file, wanted, sheet=sheet, decimal=decimal)
+    table = read_table(file, wanted, sheet=sheet, encoding=encoding, decimal=decimal)
     notify(table.notices)
     for rule in sensitive or []:
         split_specification(rule, table)
@@ -79,12 +80,12 @@ def init(
     codes = [
         n for n, found in values.items() if 2 < len(found) <= 30 and all(map(str.isdecimal, found))
     ]
-    stated = {"target": target, "positive": positive, "favourable": favourable}
+    yes = positive[0] if positive and len(positive) == 1 else positive or None
+    stated = {"target": target, "positive": yes, "favourable": favourable}
+    reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal}
     text = _TEMPLATE.format(
         data=_toml(Path(os.path.relpath(file.resolve(), out.resolve().parent)).as_posix()),
-        reading="".join(
-            f"{k} = {_toml(v)}\n" for k, v in {"sheet": sheet, "decimal": decimal}.items() if v
-        ),
+        reading="".join(f"{k} = {_toml(v)}\n" for k, v in reading.items() if v),
         columns=_some(list(values), 40),
         binary=_some([name for name, found in values.items() if len(found) == 2]),
         values=_some(values[target]) if target else "(no target yet)",

@@ -23,6 +23,7 @@ def report(
     trial: Annotated[
         int | None, option("--trial", "N", "Default: the last one selected, or else the knee.")
     ] = None,
+    force: options.Force = False,
     home: options.HomeOption = None,
 ) -> None:
     """Write a page on what a study's models do to each group. Default: report.html."""
@@ -32,7 +33,7 @@ def report(
     from fairopt.store.home import Home
     from fairopt.store.selection import Request, featured, select
 
-    out = check_page_path(out or Path("report.html"))
+    out = check_page_path(out or Path("report.html"), force)
     study = Home(home).open_with_trials(name)
     chosen = featured(study)
     if trial is not None and not (chosen and chosen["trial"] == trial):
@@ -68,6 +69,7 @@ def compare(
     gap: Annotated[
         str | None, option("--gap", "GAP", "Default: the first that all searched.")
     ] = None,
+    force: options.Force = False,
     as_json: options.AsJson = False,
     tracking_uri: options.TrackingUri = None,
     home: options.HomeOption = None,
@@ -78,7 +80,7 @@ def compare(
     from fairopt.reporting.connection import Destination
     from fairopt.store.home import Home
 
-    out, studies = check_page_path(out or Path("compare.html")), Home(home)
+    out, studies = check_page_path(out or Path("compare.html"), force), Home(home)
     figures, page = comparison.compare(
         [studies.open_with_trials(n) for n in dict.fromkeys(names)], gap
     )
@@ -120,30 +122,34 @@ def audit(
         str | None, option("--target", "COL", "True outcomes, for error rates.")
     ] = None,
     target_positive: Annotated[
-        str | None, option("--target-positive", "VALUE", "If the outcomes have words of their own.")
+        list[str] | None,
+        option("--target-positive", "VALUE", "If the outcomes have words of their own."),
     ] = None,
     weight: options.Weight = None,
     entity: options.Entity = None,
     reference: options.Reference = None,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     decimal: options.Decimal = None,
+    missing: options.Missing = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Measure any file of decisions by group, with no training."""
     from fairopt import auditing
-    from fairopt.data.groups import possible_columns
     from fairopt.data.reading import read_table
+    from fairopt.data.table import possible_columns
 
     wanted = [name for rule in sensitive or [] for name in possible_columns(rule)]
     wanted += filter(None, [decision, target, weight, entity])
-    result = auditing.audit(
-        read_table(file, wanted, sheet=sheet, decimal=decimal),
+    result = auditing.audit_table(
+        read_table(file, wanted, sheet=sheet, encoding=encoding, decimal=decimal),
         decision=decision,
         sensitive=sensitive or [],
-        positive=positive,
+        positive=positive or None,
         favourable=favourable,
         target=target,
-        target_positive=target_positive,
+        target_positive=target_positive or None,
+        missing=missing,
         weight=weight,
         entity=entity,
         reference=reference,

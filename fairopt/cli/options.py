@@ -29,8 +29,16 @@ Sheet = Annotated[str | None, option("--sheet", "NAME", "The workbook's sheet to
 Decimal = Annotated[
     str | None, option("--decimal", ".|,", "The decimal mark, if the file leaves it in doubt.")
 ]
+Encoding = Annotated[
+    str | None, option("--encoding", "NAME", "A text file's encoding, such as cp1250 or gbk.")
+]
+Dates = Annotated[str | None, option("--dates", "ORDER", "day-first or month-first.")]
+Missing = Annotated[
+    list[str] | None, option("--missing", "[COL=]CODE", "A code for missing, such as age=999.")
+]
+Force = Annotated[bool, switch("--force", "Replace a file that fairopt did not write.")]
 Positive = Annotated[
-    str | None, option("--positive", "VALUE", "The value that means yes, or a range: 10..20.")
+    list[str] | None, option("--positive", "VALUE", "A value that means yes, or a range: 10..20.")
 ]
 Favourable = Annotated[
     str | None,

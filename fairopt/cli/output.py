@@ -1,22 +1,25 @@
 """Results go to standard output; progress and notices go to standard error."""
 
+import io
 import json
 import re
 import shlex
+import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_PLAIN_SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "−": "-", "λ": "lambda", "γ": "gamma"})
 
 
 def say(text: str) -> None:
-    print(_printable(text), file=sys.stderr, flush=True)
+    print(_printable(text, sys.stderr), file=sys.stderr, flush=True)
 
 
 def show(text: str = "") -> None:
-    print(_printable(text), flush=True)
+    print(_printable(text, sys.stdout), flush=True)
 
 
 def notify(notices: Iterable[str]) -> None:
@@ -50,9 +53,20 @@ def cell(value: Any) -> str:
 
 def command(*words: object, home: Path | None = None) -> str:
     """A command line that can be pasted into a shell."""
-    return shlex.join(["fairopt", *map(str, words), *(["--home", str(home)] if home else [])])
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return join(["fairopt", *map(str, words), *(["--home", str(home)] if home else [])])
 
 
-def _printable(text: str) -> str:
-    """A cell of a user's file must not steer the terminal."""
-    return _CONTROL_CHARACTERS.sub(" ", text)
+def show_file(text: str) -> None:
+    """Data is UTF-8 wherever it is sent, or a name that the stream lacks would be lost."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    print(text, end="")
+
+
+def _printable(text: str, stream: TextIO) -> str:
+    """A cell of a user's file must not steer the terminal, nor be more than it can show."""
+    text, encoding = _CONTROL_CHARACTERS.sub(" ", text), stream.encoding or "utf-8"
+    if not encoding.lower().startswith("utf"):
+        text = text.translate(_PLAIN_SIGNS)
+    return text.encode(encoding, "backslashreplace").decode(encoding)

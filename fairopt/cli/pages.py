@@ -5,14 +5,20 @@ from typing import Any
 
 from fairopt.cli.output import notify, say
 from fairopt.errors import InputError
-from fairopt.files import write_text
+from fairopt.files import not_ours, write_text
 from fairopt.reporting.connection import Destination, ViewError
 from fairopt.reporting.tracking import publish_page
 
+_OUR_HEAD = b"""style-src 'unsafe-inline'; img-src data: blob:">"""  # As in page.html.
 
-def check_page_path(path: Path) -> Path:
+
+def check_page_path(path: Path, force: bool) -> Path:
     if path.suffix.lower() not in {".html", ".htm"} or path.is_dir():
         raise InputError(f"Can't write a page to {path}: name a file that ends in .html.")
+    if not force and path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if _OUR_HEAD not in file.read(1000):
+                raise not_ours(path)
     return path
 
 

@@ -47,7 +47,7 @@ class Narrator(Observer):
         self._bar.update(self._task, total=len(trials))
         self._stop_bar()
         if failed := int(trials.failed.sum()):
-            notify([f"{failed} of the trials diverged in training and count as failed."])
+            notify([f"{failed} of the trials failed: they diverged, or missed the decision rate."])
         if levelled := int(trials.levels_down.sum()):
             notify([f"{levelled} of the trials level down, so they are on no front."])
         show(f"\n{study.name}: {len(trials.front())} of {len(trials)} trials are on the front.\n")

@@ -20,6 +20,7 @@ def reproduce(
     seeds: Annotated[int | None, option("--seeds", "N", "How many seeds to average.")] = None,
     seed: Annotated[int, option("--seed", "S", "The first seed. Default: 0.")] = 0,
     out: Annotated[Path | None, option("--out", "FILE", "Default: PAPER.html.")] = None,
+    force: options.Force = False,
     as_json: options.AsJson = False,
     tracking_uri: options.TrackingUri = None,
     home: options.HomeOption = None,
@@ -33,7 +34,7 @@ def reproduce(
         raise unknown("paper", paper, PAPERS)
     if seeds is not None and seeds < 1:
         raise InputError("--seeds must be 1 or more.")
-    out, studies = check_page_path(out or Path(f"{paper}.html")), Home(home)
+    out, studies = check_page_path(out or Path(f"{paper}.html"), force), Home(home)
     source = import_module(f"fairopt.papers.{paper}.reproduce")
     for name in datasets or []:
         if name not in source.DATASETS:

@@ -25,7 +25,7 @@ def run(
     target: Annotated[Text, option("--target", "COL", "The column to predict.")] = None,
     positive: options.Positive = None,
     negative: Annotated[
-        Text, option("--negative", "VALUE", "The value that means no; other rows are left out.")
+        Texts, option("--negative", "VALUE", "A value that means no; other rows are left out.")
     ] = None,
     favourable: options.Favourable = None,
     sensitive: options.Sensitive = None,
@@ -50,7 +50,9 @@ def run(
     ] = None,
     sheet: options.Sheet = None,
     decimal: options.Decimal = None,
-    dates: Annotated[Text, option("--dates", "ORDER", "day-first or month-first.")] = None,
+    dates: options.Dates = None,
+    encoding: options.Encoding = None,
+    missing: options.Missing = None,
     gaps: Annotated[
         Texts, option("--gap", "GAP", "dp (default), eo, eodds, tpr, fpr or impact_ratio.")
     ] = None,
@@ -87,10 +89,11 @@ def run(
     tracking_uri: options.TrackingUri = None,
     home: options.HomeOption = None,
 ) -> None:
-    """Run a study, or continue it. Options that take a column, gap or method can be repeated."""
+    """Run a study, or continue it. An option that takes several values is repeated."""
     from fairopt.config import Machines, StudyConfig
     from fairopt.data.builtin import configure, load_table
     from fairopt.methods.registry import method_names
+    from fairopt.reporting.connection import Destination
     from fairopt.search.opening import dataset_for
     from fairopt.store.home import Home
 
@@ -103,15 +106,15 @@ def run(
     method_names(config.methods)
     machines = Machines.build({"workers": workers, "scheduler": scheduler, "device": device})
     studies = Home(home)
+    destination = Destination.of(studies, tracking_uri)
     dataset = dataset_for(load_table(config), config, studies)
     _introduce(dataset)
 
     from fairopt.cli.progress import Narrator, NextSteps
-    from fairopt.reporting.connection import Destination
     from fairopt.reporting.tracking import Tracker
     from fairopt.search.loop import run_study
 
-    tracker = Tracker(Destination.of(studies, tracking_uri), lambda notice: notify([notice]))
+    tracker = Tracker(destination, lambda notice: notify([notice]))
     with Narrator() as narrator:
         run_study(config, dataset, studies, [narrator, tracker, NextSteps(home)], machines)
 

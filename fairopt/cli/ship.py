@@ -1,6 +1,5 @@
 """`select` and `predict`."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import typer
 from fairopt.cli import options
 from fairopt.cli.options import option, switch
 from fairopt.cli.output import command, notify, say, show, show_json
-from fairopt.errors import InputError, NoModelFound, Notice, counted
+from fairopt.errors import InputError, NoModelFound, counted
 from fairopt.measures.wording import with_interval
 
 
@@ -55,6 +54,7 @@ def select(
         trial, limits, min_ratio, max_accuracy_loss, confidence, reference, skip_small_groups
     )
     study = Home(home).open_with_trials(name)
+    notify(study.shortfall)
     try:
         model = chosen_model(study, request)
     except NoModelFound as outcome:
@@ -104,30 +104,40 @@ def predict(
         int, option("--reasons", "N", "Add the N columns that most counted against each row.")
     ] = 0,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    force: Annotated[
+        bool, switch("--force", "Replace any file, and score columns unlike training's.")
+    ] = False,
 ) -> None:
     """Score a table: its own columns, plus `prediction` and `score`."""
     import pandas as pd
 
     from fairopt.data.reading import read_table
     from fairopt.data.writing import check_output, write_table
-    from fairopt.model.served import load_model
+    from fairopt.model.served import Coded, load_model
 
-    check_output(out)
     if out.exists() and file.exists() and out.samefile(file):
         raise InputError(f"--out is the input file, {file}. Write to another.")
+    check_output(out, force)
     model = load_model(model_dir)
     if not 0 <= reasons <= len(model.columns):
         raise InputError(
             f"--reasons can be 1 to {len(model.columns)}, the model's number of columns."
         )
-    table = read_table(file, model.columns, sheet=sheet, decimal=decimal)
-    notify(table.notices)
-    with warnings.catch_warnings(record=True, action="always", category=Notice) as caught:
-        added = model.decide(table)
-        if reasons:
-            added = pd.concat([added, model.reasons(table, reasons)], axis=1)
-    notify(dict.fromkeys(str(one.message) for one in caught if one.category is Notice))
+    table = read_table(
+        file, model.columns, sheet=sheet, encoding=encoding, decimal=decimal, dates=dates
+    )
+    codes, findings = model.read(table)
+    grave = [] if force else [finding.text for finding in findings if finding.is_grave]
+    notify([*table.notices, *(one.text for one in findings if one.text not in grave)])
+    if grave:
+        raise InputError(f"{' '.join(grave)} Nothing was scored; --force scores them as they are.")
+    rows = Coded(table.frame, codes=codes)
+    added = model.decide(rows)
+    if reasons:
+        added = pd.concat([added, model.reasons(rows, reasons)], axis=1)
     frame, headers = table.frame, list(table.headers or table.frame.columns)
     for name in added.columns.intersection(frame.columns):
         renamed = f"{name} (input)"

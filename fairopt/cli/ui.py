@@ -2,8 +2,11 @@
 
 import os
 import socket
+import subprocess
 import sys
 from typing import Annotated
+
+import typer
 
 from fairopt.cli.options import HomeOption, option
 from fairopt.cli.output import notify, show
@@ -56,5 +59,8 @@ def ui(
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "PYTHONWARNINGS": "ignore",
     }
+    words, environment = [sys.executable, "-m", "mlflow", *arguments], settings | os.environ
+    if sys.platform == "win32":  # Its exec quotes no argument, and leaves the console.
+        raise typer.Exit(subprocess.call(words, env=environment))
     # The server takes this process's place, so Ctrl-C and SIGTERM reach it directly.
-    os.execve(sys.executable, [sys.executable, "-m", "mlflow", *arguments], settings | os.environ)
+    os.execve(sys.executable, words, environment)

@@ -59,9 +59,8 @@ def delete(
         study_id, team = None, Destination.of(studies, tracking_uri)
         with suppress(InputError):  # A damaged study can be deleted too.
             study_id = studies.open(name).about["id"]
-        if team.address and study_id:
-            unpublish(name, study_id, team)
-        if (studies.path / "mlflow.db").exists():
-            unpublish(name, study_id, Destination(studies))
+        views = [team] * bool(team.address and study_id)
+        views += [Destination(studies)] * (studies.path / "mlflow.db").exists()
+        unpublish(name, study_id, views)
         studies.delete(name)
     say(f"Deleted {name}.")

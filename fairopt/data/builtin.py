@@ -85,6 +85,5 @@ def load_table(config: StudyConfig) -> Table:
         raise InputError('Say which table to use: data = "people.csv" in the study file.')
     if config.data in BUILT_IN:
         return BUILT_IN[config.data].load()
-    return read_table(
-        Path(config.data), named_columns(config), sheet=config.sheet, decimal=config.decimal
-    )
+    wanted = named_columns(config)
+    return read_table(Path(config.data), wanted, sheet=config.sheet, encoding=config.encoding)

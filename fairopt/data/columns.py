@@ -1,4 +1,4 @@
-"""Feature columns: their type is inferred once and then reads every table the same way."""
+"""A feature column, which reads each cell of every table the same way."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,39 +9,40 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from fairopt.data.parsing import Parsed, parse_dates, parse_numbers, resembles
-from fairopt.data.table import Table, strictly
+from fairopt.data.dates import as_days, read_dates
+from fairopt.data.missing import blanked
+from fairopt.data.parsing import Readings, as_numbers, read_numbers
+from fairopt.data.table import Table, refuse_strays
 from fairopt.data.text import (
     BLANKS,
     MISSING_WORDS,
     YES_AND_NO,
     factorized,
     header_key,
-    levels_of,
-    merge_notices,
+    number_key,
     value_key,
 )
 from fairopt.errors import InputError, counted, listing
 
 Kind = Literal["number", "date", "category"]
-# Rarer values are pooled: a model can't learn from them, and they might identify a person.
-MIN_LEVEL_ROWS = 5
-_MIN_READABLE_SHARE = 0.9
-_MANY_VALUES = 20
+NUMBERED = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _FEW_ROWS = 32
-_NUMBERED = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 
 
 @dataclass(frozen=True)
 class Column:
     """How to turn one column's cells into codes.
 
-    A number or date is its value, NaN when missing; `blanks` are the texts that stood for
-    missing in training and `style` its decimal mark or date order. A category is its position
-    in `levels`, where "" is the missing value, or `len(levels)` when it is rare or unseen.
+    A number or date is its value, NaN when missing. `style` is its decimal mark or date order, and
+    `last_year` the last that a two-digit year can mean. A category is its position in `levels`,
+    where "" is the missing value, or `len(levels)` when it is rare or unseen.
 
     Where the levels are numbers, as codes of occupations or diagnoses are, neighbours tend to be
     alike. So a rare one's code has a fraction, which says between which levels it lies.
+
+    `blanks` are further texts that stand for missing. `typical` is the code that a missing cell
+    gets where training met too few to learn from. The last two say what the training table was
+    allowed, so that any table that trained can be scored.
     """
 
     name: str
@@ -50,16 +51,19 @@ class Column:
     blanks: list[str] = field(default_factory=list)
     style: str | None = None
     is_numbered: bool = False
+    last_year: int = 0
+    typical: float | None = None
+    has_strays: bool = field(default=False, compare=False)
+    has_both_styles: bool = field(default=False, compare=False)
 
-    def read(self, cells: pd.Series, decimal: str | None) -> np.ndarray:
+    def readings(self, cells: pd.Series) -> Readings | np.ndarray:
+        """The codes themselves where they depend on no style."""
+        cells = blanked(cells, self.blanks)
         if self.kind == "category":
             return self._read_category(cells)
-        if self.kind == "number" and cells.dtype.kind in "iuf":
-            return cells.to_numpy(dtype=float, na_value=np.nan)
-        parsed = _parse(self.kind, cells, (self.kind == "number" and decimal) or self.style)
-        strays = parsed.strays.copy()
-        strays[strays] = [value_key(cell) not in self.blanks for cell in cells[strays]]
-        return strictly(Parsed(parsed.values, strays), cells, self.kind)
+        if self.kind == "number":
+            return read_numbers(cells) if (values := as_numbers(cells)) is None else values
+        return read_dates(cells, self.last_year) if (days := as_days(cells)) is None else days
 
     def ranks(self, codes: np.ndarray) -> np.ndarray:
         """Each numbered category's place among the levels; NaN for a cell that is no number."""
@@ -80,9 +84,11 @@ class Column:
     def _code(self, cell: object) -> float:
         key = "" if pd.isna(cell) else value_key(cell)
         if key not in self._positions:
-            key = "" if key in BLANKS else _unpadded(key)
+            key = "" if key in BLANKS else number_key(key)
+        if key not in self._positions and key in MISSING_WORDS | {""} and self.typical is not None:
+            return np.nan
         size = len(self.levels)
-        if key in self._positions or not (self.is_numbered and _NUMBERED.fullmatch(key)):
+        if key in self._positions or not (self.is_numbered and NUMBERED.fullmatch(key)):
             return self._positions.get(key, size)
         return size + (int(np.searchsorted(self._ordered, float(key))) + 1) / (size + 2)
 
@@ -98,7 +104,7 @@ class Column:
     def _positions(self) -> dict[str, int]:
         """Each level, also as it looks after a trip through a spreadsheet or pandas."""
         exact = {key: i for i, key in enumerate(self.levels)}
-        aliases = {_unpadded(key): i for key, i in exact.items()}
+        aliases = {number_key(key): i for key, i in exact.items()}
         pairs = [*YES_AND_NO, ("1", "0")]
         for yes, no in pairs:
             if exact.keys() - {""} == {yes, no}:
@@ -113,119 +119,78 @@ class Column:
         return aliases | exact
 
 
-def _unpadded(key: str) -> str:
-    return (key.lstrip("0") or "0") if key.isdecimal() else key
+def read_columns(
+    columns: list[Column], table: Table, notices: list[str] | None = None
+) -> np.ndarray:
+    """Map a table to (rows, columns) codes, whatever its order and its extra columns.
 
-
-def read_columns(columns: list[Column], table: Table) -> np.ndarray:
-    """Map a table to (rows, columns) codes, whatever its order and its extra columns."""
-    frame = table.frame
+    Other rows never change a row's codes. At most they show that its style is in doubt.
+    """
     names = [column.name for column in columns]
-    if not set(names) <= set(frame.columns.tolist()):
-        present = {header_key(name) for name in frame.columns}
+    if not set(names) <= set(table.frame.columns.tolist()):
+        present = {header_key(name) for name in table.frame.columns}
         if missing := [name for name in names if header_key(name) not in present]:
             raise InputError(f"The model needs the column {listing(missing)}, which is missing.")
         names = [table.find(name) for name in names]
-    codes = np.empty((len(frame), len(columns)))
+    codes, styles = np.empty((len(table.frame), len(columns))), _StyleCheck(table)
     for position, (column, name) in enumerate(zip(columns, names, strict=True)):
-        cells = frame[name]
-        # A DataFrame shows no decimal mark of its own, so its text is read as in training.
-        is_as_trained = column.style and table.headers is None and types.is_string_dtype(cells)
-        codes[:, position] = column.read(cells, None if is_as_trained else table.decimal)
+        found = column.readings(table.frame[name])
+        if isinstance(found, Readings):
+            if not column.has_strays:
+                refuse_strays(found, table.frame[name], column.kind)
+            elif notices is not None and (strays := found.strays.sum()):
+                notices.append(
+                    f"Column {name!r} is unreadable in {counted(strays, 'row')}, which count as "
+                    "missing, as such cells did in training."
+                )
+            found = found.read(styles.style_of(column, found))
+        codes[:, position] = found
     return codes
 
 
-def infer_column(
-    cells: pd.Series,
-    learn_from: np.ndarray,
-    *,
-    stated: Kind | None,
-    decimal: str | None,
-    dates: str | None,
-    max_levels: int,
-    notices: list[str],
-) -> tuple[Column, np.ndarray]:
-    """Decide a column's type from the rows marked in `learn_from`, and read all its cells."""
-    name = str(cells.name)
-    if types.is_timedelta64_dtype(cells.dtype):
-        raise InputError(f"Column {name!r} holds time spans. Turn them into numbers, or drop it.")
-    known = cells[learn_from]
-    for kind in [stated] if stated else _possible_kinds(known):
-        if kind == "category":
-            break
-        parsed = _parse(kind, known, decimal if kind == "number" else dates)
-        if stated or _is_readable(parsed, known):
-            return _measured(cells, learn_from, kind, parsed, notices)
-        if kind == "number" and len(np.unique(parsed.values)) > _MANY_VALUES:
-            notices.append(
-                f"Column {name!r} is read as categories, since it holds "
-                f"{listing(known[parsed.strays].unique().tolist(), 3)} among its numbers. "
-                "--numeric would count those as missing."
+def filled(columns: list[Column], codes: np.ndarray) -> np.ndarray:
+    """The codes, with a typical value for each missing one that training could not learn from."""
+    typical = np.array([column.typical for column in columns], dtype=float)
+    return np.where(np.isnan(codes), typical, codes)
+
+
+def unsettled(readings: Readings, style: str | None, delimiter: str | None) -> pd.Series:
+    """The texts in doubt that the file's own dialect, or the lack of a style, leaves so."""
+    doubtful = readings.in_doubt
+    if "." not in readings.styles:  # A date with full stops has its day first everywhere.
+        return doubtful[~doubtful.str.match(r"[0-9]+\.") & (style is None)]
+    return doubtful[doubtful.str.contains(",") & (delimiter == ";") & (style != ",")]
+
+
+class _StyleCheck:
+    """Stops where some cell could be read two ways, and the table is not written as in training."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._doubt: dict[str, str] = {}
+        self._contrary: dict[str, str] = {}
+
+    def style_of(self, column: Column, readings: Readings) -> str | None:
+        kind, table = column.kind, self._table
+        if stated := table.decimal if kind == "number" else table.dates:
+            return stated
+        open_ended = unsettled(readings, column.style, table.delimiter)
+        if len(open_ended) and not column.has_both_styles:
+            self._refuse(kind, f"Column {column.name!r} holds {open_ended.iloc[0]!r}", "")
+        if len(doubtful := readings.in_doubt):
+            self._doubt.setdefault(kind, f"Column {column.name!r} holds {doubtful.iloc[0]!r}")
+        if len(contrary := readings.against(column.style)) and not column.has_both_styles:
+            self._contrary[kind] = (
+                f", and {contrary.iloc[0]!r} in {column.name!r} is not written as in training"
             )
-    column = _category(known, max_levels, notices)
-    return column, column.read(cells, decimal)
+        if kind in self._doubt and kind in self._contrary:
+            self._refuse(kind, self._doubt[kind], self._contrary[kind])
+        return column.style
 
-
-def _is_readable(parsed: Parsed, cells: pd.Series) -> bool:
-    readable = np.count_nonzero(~np.isnan(parsed.values))
-    strays = cells[parsed.strays]
-    # One word such as "unknown" may fill much of a column that is plainly numeric.
-    if strays.nunique() == 1 and len(np.unique(parsed.values)) > _MANY_VALUES:
-        return True
-    return bool(readable > _MIN_READABLE_SHARE * (readable + len(strays)))
-
-
-def _measured(
-    cells: pd.Series, learn_from: np.ndarray, kind: Kind, known: Parsed, notices: list[str]
-) -> tuple[Column, np.ndarray]:
-    """A number or date column. The other rows are read apart, so that they settle nothing."""
-    name = str(cells.name)
-    values, strays = np.empty(len(cells)), np.empty(len(cells), bool)
-    others = _parse(kind, cells[~learn_from], known.style)
-    if kind == "date" and known.style not in (None, others.style):
-        raise InputError(f"Column {name!r} mixes day-first and month-first dates. Use one order.")
-    for rows, parsed in ((learn_from, known), (~learn_from, others)):
-        values[rows], strays[rows] = parsed.values, parsed.strays
-    blanks = sorted({value_key(cell) for cell in cells[strays].unique()})
-    if blanks:
-        notices.append(
-            f"Column {name!r} is read as {kind}s; {counted(strays.sum(), 'cell')} "
-            f"with {listing(blanks, 5)} count as missing. --categorical would keep them."
-        )
-    return Column(name, kind, blanks=blanks[:100], style=known.style), values
-
-
-def _possible_kinds(cells: pd.Series) -> list[Kind]:
-    if types.is_datetime64_any_dtype(cells.dtype):
-        return ["date"]
-    if types.is_bool_dtype(cells.dtype) or isinstance(cells.dtype, pd.CategoricalDtype):
-        return ["category"]
-    if types.is_numeric_dtype(cells.dtype):
-        return ["number"]
-    # Leading zeros mark a code such as a postcode, unless there are only two digits (07 hours).
-    texts = pd.Series(factorized(cells)[1].astype(str), dtype="str")
-    if texts.str.strip().str.fullmatch("0[0-9]{2,}").any():
-        return ["category"]
-    kinds: list[Kind] = ["number", "date"]
-    return [kind for kind in kinds if resembles(cells, kind)]
-
-
-def _parse(kind: str, cells: pd.Series, style: str | None) -> Parsed:
-    return parse_numbers(cells, style) if kind == "number" else parse_dates(cells, style)
-
-
-def _category(cells: pd.Series, max_levels: int, notices: list[str]) -> Column:
-    name = str(cells.name)
-    levels = levels_of(cells)
-    keys = ["", *levels.keys]
-    sizes = np.bincount(levels.codes + 1, minlength=len(keys))
-    common = [
-        i for i in np.argsort(-sizes, kind="stable")[:max_levels] if sizes[i] >= MIN_LEVEL_ROWS
-    ]
-    notices += merge_notices(name, levels)
-    pooled = np.count_nonzero(sizes) - len(common)
-    if sizes[common].sum() < 0.99 * len(cells):
-        notices.append(f"Column {name!r}: its {pooled:,} rarest values are pooled as one.")
-    kept = sorted(keys[i] for i in common)
-    is_numbered = len(kept) > 3 and all(_NUMBERED.fullmatch(key) for key in kept if key)
-    return Column(name, "category", levels=kept, is_numbered=is_numbered)
+    def _refuse(self, kind: str, doubt: str, cause: str) -> None:
+        ways = {
+            "number": ("a decimal mark or a thousands separator", "--decimal . or --decimal ,"),
+            "date": ("the day or the month first", "--dates day-first or --dates month-first."),
+        }[kind]
+        remedy = f"Say which with {ways[1]}" if self._table.is_file else f"Convert it to {kind}s."
+        raise InputError(f"{doubt}, which could have {ways[0]}{cause}. {remedy}")

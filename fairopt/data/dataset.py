@@ -7,17 +7,22 @@ import numpy as np
 
 from fairopt.config import StudyConfig
 from fairopt.data.encoding import Encoder
-from fairopt.data.features import StoredFeatures, read_features
-from fairopt.data.groups import possible_columns, read_groups, split_specification
+from fairopt.data.features import FeatureReader
+from fairopt.data.groups import GroupReader
 from fairopt.data.incumbent import read_incumbent, rows_with_incumbent
+from fairopt.data.inference import tolerating
 from fairopt.data.labels import Labels, read_labels
+from fairopt.data.missing import declared_codes, without_codes
 from fairopt.data.objective import objective_for
+from fairopt.data.outcome_words import doubt_about
+from fairopt.data.privacy import people_of
 from fairopt.data.rows import Rows, strata
 from fairopt.data.splits import PART_NAMES, TEST, TRAIN, VALIDATION, deal, read_entities, read_split
-from fairopt.data.table import Table
+from fairopt.data.table import Table, possible_columns, split_specification
+from fairopt.data.text import value_key
 from fairopt.errors import InputError, counted
 from fairopt.limits import MIN_ROWS
-from fairopt.measures.counts import RATE_LABELS, Layout, Tally, denominators
+from fairopt.measures.counts import RATE_LABELS, UNKNOWN, Layout, Tally, denominators
 from fairopt.measures.yardstick import Yardstick
 
 # Below this a fifth of the rows is so noisy that any method is worth fitting again for each fold.
@@ -59,6 +64,15 @@ class Dataset:
         return digest.hexdigest()
 
 
+@dataclass(frozen=True)
+class StoredReading:
+    """How a stored study read its table, which a continued one has to repeat."""
+
+    encoder: Encoder
+    left_out: dict[str, str]
+    layout: Layout
+
+
 def named_columns(config: StudyConfig) -> list[str]:
     """The names by which to recognise a file's header row."""
     attributes = [*config.sensitive, *config.protected, *filter(None, [config.incumbent])]
@@ -66,13 +80,14 @@ def named_columns(config: StudyConfig) -> list[str]:
     return [*names, *_roles(config).values(), *config.categorical, *config.numeric]
 
 
-def prepare(table: Table, config: StudyConfig, stored: StoredFeatures | None = None) -> Dataset:
+def prepare(table: Table, config: StudyConfig, stored: StoredReading | None = None) -> Dataset:
     if config.target is None:
         raise InputError("Say which column to predict with --target.")
     if not config.sensitive:
         raise InputError("Say which column holds the groups with --sensitive.")
     notices = list(table.notices)
-    reserved = _reserved_columns(table, config)
+    reserved, missing = _reserved_columns(table, config), declared_codes(table, config.missing)
+    table = replace(without_codes(table, missing), decimal=config.decimal, dates=config.dates)
     words, labels = read_labels(
         table,
         table.find(config.target),
@@ -81,44 +96,47 @@ def prepare(table: Table, config: StudyConfig, stored: StoredFeatures | None = N
         favourable=config.favourable,
         notices=notices,
     )
+    notices += doubt_about(words) if config.favourable is None else []
     weights = read_weights(table, config.weight, labels >= 0, notices)
     used = rows_with_incumbent(table, config, (labels >= 0) & (weights > 0), notices)
+    unused = replace(table, frame=table.frame[~used])
     if not used.all():
         table = replace(table, frame=table.frame[used])
         labels, weights = labels[used], weights[used]
     if len(labels) < MIN_ROWS:
         raise InputError(f"A study needs {MIN_ROWS} rows or more; got {len(labels)} samples.")
-    layout, slots = read_groups(
-        table, config.sensitive, config.protected, separately=config.separately, notices=notices
-    )
     entities = np.arange(len(labels))
     if config.entity:
         entities = read_entities(table.frame[table.find(config.entity)])
+    people = people_of(entities)
+    known = {value_key(group) for _, group in stored.layout.names} - {UNKNOWN} if stored else ()
+    layout, slots = GroupReader(table, notices, people, known).read(
+        config.sensitive, config.protected, config.separately
+    )
     masks = _divide(table, config, strata(layout, slots, labels), entities, notices)
     _check_both_labels(labels, masks, words)
     _check_decision_rate(config.decision_rate, labels, weights)
-    features = read_features(
-        table,
-        config,
-        reserved=reserved,
-        labels=labels,
-        layout=layout,
-        slots=slots,
-        learn_from=masks[TRAIN],
-        stored=stored,
-        notices=notices,
+    reader = FeatureReader(
+        table, config, reserved, missing, labels, layout, slots, people, masks[TRAIN]
     )
+    if stored and set(reader.names) == {
+        *stored.left_out,
+        *(c.name for c in stored.encoder.columns),
+    }:
+        features = reader.as_stored(stored.encoder.columns, stored.left_out)
+        encoder = stored.encoder
+    else:
+        features = reader.read(notices)
+        columns = [tolerating(c, unused) if len(unused.frame) else c for c in features.columns]
+        encoder = Encoder.fit(columns, features.codes[masks[TRAIN]], people[masks[TRAIN]])
     rows = Rows(features.codes, labels, slots, weights / weights[masks[TRAIN]].mean(), entities)
     train = rows[masks[TRAIN]]
     validation = train if masks[VALIDATION] is masks[TRAIN] else rows[masks[VALIDATION]]
     yardstick = _yardstick(config, layout, words, validation, notices)
-    encoder = Encoder.fit(features.columns, train.codes)
-    if stored and features.columns == stored.encoder.columns:
-        encoder = stored.encoder
     test = rows[masks[TEST]]
     incumbent = {}
     if config.incumbent:
-        decisions = read_incumbent(table, config, words, masks[VALIDATION], notices)
+        decisions = read_incumbent(table, config, words, labels, masks[VALIDATION], notices)
         incumbent = {"val": decisions[masks[VALIDATION]], "test": decisions[masks[TEST]]}
     # Stated test rows have no say. Dealt ones do, or the seed could tip the choice.
     seen = ~masks[TEST] if config.split else slice(None)

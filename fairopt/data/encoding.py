@@ -6,14 +6,16 @@ curve. Each has a last one for "rare or unseen" or "missing". Methods train on a
 of that basis and fold it into their first layer, so one sparse product serves them all.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from fairopt.data.columns import MIN_LEVEL_ROWS, Column
+from fairopt.data.columns import Column
+from fairopt.data.dates import last_year_around
+from fairopt.data.privacy import FEWEST_PEOPLE, blurred
 
 BACKGROUND_ROWS = 16
 _SUMMARISED_ROWS = 200_000
@@ -22,20 +24,25 @@ _LEVELS_PER_RANGE, _MOST_RANGES = 6, 32
 
 @dataclass(frozen=True)
 class Encoder:
-    """`background` holds made-up rows of codes with each column's distribution, for SHAP."""
+    """`background` holds made-up rows of codes with each column's distribution, for SHAP.
+
+    `unusual` is each column's share of training rows that are missing, and outside its range.
+    """
 
     columns: list[Column]
     knots: list[list[float]]
     background: list[list[float | None]]
+    unusual: list[list[float]] = field(default_factory=list)
 
     @classmethod
-    def fit(cls, columns: list[Column], codes: np.ndarray) -> Self:
+    def fit(cls, columns: list[Column], codes: np.ndarray, people: np.ndarray) -> Self:
         # Small tables get fewer bins to overfit with, and wide ones fewer to hold.
         bins, few_values = (
             int(np.clip(min(len(codes) // rows_each, 2048 // len(columns)), 2, 48))
             for rows_each in (400, 50)
         )
-        codes = codes[:: -(-len(codes) // _SUMMARISED_ROWS)]
+        sample = slice(None, None, -(-len(codes) // _SUMMARISED_ROWS))
+        exact, codes = codes[sample], blurred_codes(columns, codes[sample], people[sample])[0]
         knots = [
             [] if column.kind == "category" else _knots(codes[:, position], bins, few_values)
             for position, column in enumerate(columns)
@@ -44,7 +51,20 @@ class Encoder:
         ranks = ((np.arange(BACKGROUND_ROWS) + 0.5) / BACKGROUND_ROWS * len(codes)).astype(int)
         summary = np.random.default_rng(0).permuted(np.sort(codes, axis=0)[ranks], axis=0)
         background = [[v if np.isfinite(v) else None for v in row] for row in summary.tolist()]
-        return cls(columns, knots, background)
+        encoder = cls(columns, knots, background)
+        return replace(encoder, unusual=encoder.unusual_shares(exact).T.round(4).tolist())
+
+    def unusual_shares(self, codes: np.ndarray) -> np.ndarray:
+        """(2, columns): the shares of rows that are missing, and outside what training knew."""
+        blank = [0 if "" in column.levels else np.nan for column in self.columns]
+        low, high = self.ranges
+        return np.mean([np.isnan(codes) | (codes == blank), (codes < low) | (codes > high)], axis=1)
+
+    @cached_property
+    def ranges(self) -> np.ndarray:
+        """(2, columns): the least and the greatest code that training tells apart."""
+        pairs = zip(self.columns, self.knots, strict=True)
+        return np.array([(k[0], k[-1]) if k else (0, len(c.levels) - 1) for c, k in pairs]).T
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -100,11 +120,27 @@ class Encoder:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
-        return cls(**{**content, "columns": [Column(**column) for column in content["columns"]]})
+        columns = [Column(**column) for column in content["columns"]]
+        for at, column in enumerate(columns):
+            if column.kind == "date" and not column.last_year:  # Format 1 stores none.
+                around = last_year_around(np.array(content["knots"][at]))
+                columns[at] = replace(column, last_year=around)
+        return cls(**{**content, "columns": columns})
 
     @cached_property
     def _is_measured(self) -> np.ndarray:
         return np.array([column.kind != "category" for column, _ in self.parts])
+
+
+def blurred_codes(
+    columns: list[Column], codes: np.ndarray, people: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The codes as they may be stored, and each column's step of rounding."""
+    codes, steps = np.array(codes, order="F"), np.zeros(len(columns))
+    for at, column in enumerate(columns):
+        if column.kind != "category":
+            codes[:, at], steps[at] = blurred(codes[:, at], people)
+    return codes, steps
 
 
 class Projection:
@@ -181,6 +217,6 @@ def _table(
     # The last basis function sits at the average, so an unseen value is a neutral one.
     centred = table - mass[:size] @ table / max(len(lower), 1)
     table = np.vstack([centred, np.zeros((1, table.shape[1]))])
-    if np.count_nonzero(~ordinary) >= MIN_LEVEL_ROWS and style != "ordinal":
+    if np.count_nonzero(~ordinary) >= FEWEST_PEOPLE and style != "ordinal":
         table = np.column_stack([table, (np.arange(size + 1) == size) - np.mean(~ordinary)])
     return table

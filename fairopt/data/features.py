@@ -1,17 +1,17 @@
 """Choosing and reading the feature columns of a table."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fairopt.config import StudyConfig
 from fairopt.data import screening
-from fairopt.data.columns import Column, Kind, infer_column, read_columns
-from fairopt.data.encoding import Encoder
-from fairopt.data.groups import split_specification
-from fairopt.data.parsing import parse_numbers
-from fairopt.data.table import Table
+from fairopt.data.columns import Column, Kind, filled, read_columns
+from fairopt.data.flags import FLAG_LEVELS, as_flag, one_hot_siblings, only_group
+from fairopt.data.inference import Inference
+from fairopt.data.parsing import holds_numbers, read_numbers
+from fairopt.data.table import Table, split_specification
 from fairopt.data.text import levels_of
 from fairopt.errors import InputError, listing
 from fairopt.measures.counts import Layout
@@ -27,75 +27,120 @@ class Features:
 
 
 @dataclass(frozen=True)
-class StoredFeatures:
-    """How a stored study read its table, which a continued one has to repeat."""
+class FeatureReader:
+    """Types and screens each column that has no other role, looking only at `learn_from` rows."""
 
-    encoder: Encoder
-    left_out: dict[str, str]
+    table: Table
+    config: StudyConfig
+    reserved: Collection[str]
+    missing: Mapping[str, list[str]]
+    labels: np.ndarray
+    layout: Layout
+    slots: np.ndarray
+    people: np.ndarray
+    learn_from: np.ndarray
 
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.table.frame.columns if name not in self.reserved]
 
-def read_features(
-    table: Table,
-    config: StudyConfig,
-    *,
-    reserved: Collection[str],
-    labels: np.ndarray,
-    layout: Layout,
-    slots: np.ndarray,
-    learn_from: np.ndarray,
-    stored: StoredFeatures | None,
-    notices: list[str],
-) -> Features:
-    """Type and screen each column that has no other role, looking only at `learn_from` rows."""
-    stated = _stated_kinds(table, config)
-    kept_anyway = {table.find(name) for name in config.keep}
-    names = [name for name in table.frame.columns if name not in reserved]
-    if stored and set(names) == {*stored.left_out, *(c.name for c in stored.encoder.columns)}:
-        known = stored.encoder.columns
-        return Features(known, read_columns(known, table), stored.left_out)
-    sample = np.flatnonzero(learn_from)
-    sample = sample[:: -(-len(sample) // _SCREENED_ROWS)]
-    attributes = _attribute_views(table, config, layout, slots, sample)
-    columns: list[Column] = []
-    codes = np.empty((len(table.frame), len(names)))
-    left_out: dict[str, str] = {}
-    originals: dict[bytes, str] = {}
-    for name in names:
-        remarks: list[str] = []
-        column, values = infer_column(
-            table.frame[name],
-            learn_from,
-            stated=stated.get(name),
-            decimal=table.decimal,
-            dates=config.dates,
-            max_levels=int(np.clip(8192 // len(names), 8, 512)),
-            notices=remarks,
-        )
-        pooled = np.floor(values) if column.is_numbered else values
-        reason = screening.why_useless(column, pooled[learn_from], table.frame[name].iloc[sample])
-        if not reason and (source := screening.stands_in_for(column, pooled[sample], attributes)):
-            reason = f"it merely recodes {source!r}"
-        if not reason and name.endswith(")"):
-            original = originals.get(values[learn_from].tobytes())
-            reason = original and f"it is a copy of {original!r}"
-        if reason and name not in kept_anyway:
-            left_out[name] = reason
-            notices.append(f"Column {name!r} is left out: {reason}. --keep would keep it.")
-            continue
-        if f"{name} (2)" in names:
-            originals[values[learn_from].tobytes()] = name
-        if screening.gives_away(column, pooled[sample], labels[sample]):
-            remarks.append(
-                f"Column {name!r} alone all but gives away the target. "
-                "Use --drop if it is not known when the decision is made."
+    def as_stored(self, columns: list[Column], left_out: dict[str, str]) -> Features:
+        """Read as a stored study did, though the table may be saved in another style now."""
+        inference, table = self._inference(), replace(self.table, decimal=None, dates=None)
+        styled = [replace(c, style=inference.style_of(c), has_both_styles=True) for c in columns]
+        return Features(columns, filled(columns, read_columns(styled, table)), left_out)
+
+    def read(self, notices: list[str]) -> Features:
+        table, names, inference = self.table, self.names, self._inference()
+        stated = _stated_kinds(table, self.config)
+        sample = np.flatnonzero(self.learn_from)
+        sample = sample[:: -(-len(sample) // _SCREENED_ROWS)]
+        attributes = _attribute_views(table, self.config, self.layout, self.slots, sample)
+        columns, codes = [], np.empty((len(table.frame), len(names)))
+        reasons: dict[str, str | None] = {}
+        remarks: dict[str, list[str]] = {name: [] for name in names}
+        for at, name in enumerate(names):
+            column, codes[:, at] = inference.column(
+                name, stated.get(name), self.missing.get(name, []), remarks[name]
             )
-        notices += remarks
-        codes[:, len(columns)] = values
-        columns.append(column)
-    if not columns:
-        reasons = "; ".join(f"{name!r}: {reason}" for name, reason in left_out.items())
-        raise InputError(f"No column is left to learn from. {reasons}".strip())
-    return Features(columns, codes[:, : len(columns)], left_out)
+            columns.append(column)
+            reasons[name] = self._why_left_out(columns, codes, sample, attributes)
+            if not reasons[name] and screening.gives_away(
+                column, _pooled(column, codes[sample, at]), self.labels[sample]
+            ):
+                remarks[name].append(
+                    f"Column {name!r} alone all but gives away the target. "
+                    "Use --drop if it is not known when the decision is made."
+                )
+        reasons |= self._screen_flags(columns, codes, remarks)
+        kept_anyway = {table.find(name) for name in self.config.keep}
+        left_out = {n: why for n, why in reasons.items() if why and n not in kept_anyway}
+        for name in names:
+            why = left_out.get(name)
+            said = [f"Column {name!r} is left out: {why}. --keep would keep it."]
+            notices += said if why else remarks[name]
+        kept = [at for at, name in enumerate(names) if name not in left_out]
+        if not kept:
+            why = "; ".join(f"{name!r}: {reason}" for name, reason in left_out.items())
+            raise InputError(f"No column is left to learn from. {why}".strip())
+        columns = [columns[at] for at in kept]
+        return Features(columns, filled(columns, codes[:, kept]), left_out)
+
+    def _inference(self) -> Inference:
+        max_levels = int(np.clip(8192 // max(len(self.names), 1), 8, 512))
+        return Inference(self.table, self.learn_from, self.people, max_levels)
+
+    def _why_left_out(
+        self,
+        columns: list[Column],
+        codes: np.ndarray,
+        sample: np.ndarray,
+        attributes: dict[str, list[np.ndarray]],
+    ) -> str | None:
+        """About the last of the columns so far."""
+        column, rows = columns[-1], self.learn_from
+        own, cells = _pooled(column, codes[:, len(columns) - 1]), self.table.frame[column.name]
+        reason = screening.why_useless(column, own[rows], cells.iloc[sample])
+        if reason != screening.FREE_TEXT:
+            reason = screening.why_an_id(column, own[rows], cells[rows]) or reason
+        if not reason and (source := screening.stands_in_for(column, own[sample], attributes)):
+            return f"it merely recodes {source!r}"
+        for at, other in enumerate(columns[:-1]):
+            if column.name.startswith(f"{other.name} (") and np.array_equal(
+                codes[rows, at], codes[rows, len(columns) - 1], equal_nan=True
+            ):
+                return reason or f"it is a copy of {other.name!r}"
+        return reason
+
+    def _screen_flags(
+        self, columns: list[Column], codes: np.ndarray, remarks: dict[str, list[str]]
+    ) -> dict[str, str]:
+        rows, layout, reasons = self.learn_from, self.layout, {}
+        found = {c.name: as_flag(c, codes[rows, at]) for at, c in enumerate(columns)}
+        flags = {name: flag for name, flag in found.items() if flag is not None and flag.any()}
+        for index, attribute in enumerate(layout.attributes):
+            if attribute.name not in self.table.frame.columns:
+                continue
+            levels = levels_of(self.table.frame[attribute.name][rows])
+            if levels.keys in FLAG_LEVELS:
+                for name in one_hot_siblings(attribute.name, levels.codes == 1, flags):
+                    reasons[name] = f"it is of one one-hot set with {attribute.name!r}"
+            groups = self.slots[rows, index] - layout.starts[index]
+            groups = np.where(groups < len(attribute.groups), groups, -1)
+            for name, flag in flags.items():
+                if (group := only_group(flag, groups)) is not None:
+                    remarks[name].append(
+                        f"Column {name!r} is a strong proxy: it is yes only where "
+                        f"{attribute.name!r} is {attribute.groups[group]!r}. "
+                        "--drop would leave it out."
+                    )
+        return reasons
+
+
+def _pooled(column: Column, codes: np.ndarray) -> np.ndarray:
+    if column.kind != "category":
+        return codes
+    return np.floor(np.nan_to_num(codes, nan=len(column.levels)))
 
 
 def _stated_kinds(table: Table, config: StudyConfig) -> dict[str, Kind]:
@@ -115,14 +160,11 @@ def _attribute_views(
     for specification in [*config.sensitive, *config.protected]:
         name, _ = split_specification(specification, table)
         cells = table.frame[name].iloc[rows]
-        parsed = parse_numbers(cells, table.decimal or ".")
         levels = levels_of(cells)
         values = np.where(levels.codes < 0, np.nan, levels.codes)
         slot = slots[rows, positions[name]]
-        # Doubled and shifted, since codes of 0 and 1 would pass for a one-hot column.
-        groups = np.where(np.isin(slot, layout.known(positions[name])), 2.0 * slot + 2, np.nan)
-        is_flag = levels.keys in screening.FLAG_LEVELS
-        views[name] = [(values if is_flag else 2 * values + 2), groups]
-        if not parsed.strays.any():
-            views[name][0] = parsed.values
+        groups = np.where(np.isin(slot, layout.known(positions[name])), slot, np.nan)
+        if holds_numbers(cells):
+            values = read_numbers(cells).read(table.decimal)
+        views[name] = [values, groups]
     return views

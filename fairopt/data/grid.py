@@ -7,6 +7,7 @@ from itertools import chain, islice
 import pandas as pd
 import pyarrow as pa
 
+from fairopt.data.summary_rows import without_non_people
 from fairopt.data.table import Table
 from fairopt.data.text import header_key
 from fairopt.errors import InputError, counted, listing
@@ -15,6 +16,10 @@ from fairopt.limits import check_shape
 Row = tuple[int, list[str]]  # The line number and the cells.
 HEADER_SEARCH_ROWS = 100
 _CHUNK_ROWS = 512  # Few enough to stay clear of the garbage collector's full passes.
+
+
+class NumberCell(str):
+    """A workbook's fraction, which has no decimal mark to be in doubt about."""
 
 
 def find_header(rows: Iterable[Row], wanted: Collection[str]) -> tuple[int, int]:
@@ -28,7 +33,9 @@ def find_header(rows: Iterable[Row], wanted: Collection[str]) -> tuple[int, int]
     return 0, next((i for i, count in enumerate(filled) if count > max(filled) / 2), 0)
 
 
-def table_from_rows(rows: Iterator[Row], wanted: Collection[str]) -> Table:
+def table_from_rows(
+    rows: Iterator[Row], wanted: Collection[str], has_numbers: bool = False
+) -> Table:
     top = list(islice(rows, HEADER_SEARCH_ROWS))
     if not any("".join(cells).strip() for _, cells in top):
         raise InputError("The file is empty.")
@@ -39,12 +46,17 @@ def table_from_rows(rows: Iterator[Row], wanted: Collection[str]) -> Table:
     if any("".join(cells).strip() for _, cells in top[:position]):
         notices.append(f"The header is on line {line}; the lines above it were skipped.")
     body = _data_rows(chain(top[position + 1 :], rows), header, notices)
-    columns = _columns(body, len(header))
+    columns = _columns(body, len(header), has_numbers)
     # Spreadsheets export unused columns, which have neither a name nor a value.
-    used = [i for i, name in enumerate(header) if name.strip() or columns[i].str.strip().any()]
+    used = [
+        i
+        for i, name in enumerate(header)
+        if name.strip() or columns[i].astype("str").str.strip().any()
+    ]
     names = _distinct_names([header[i] for i in used], notices)
     frame = pd.DataFrame({name: columns[i] for name, i in zip(names, used, strict=True)})
     _refuse_ambiguous_repeats(frame, wanted)
+    frame = without_non_people(frame, notices)
     return Table(frame, notices=notices, headers=[header[i] for i in used])
 
 
@@ -81,18 +93,26 @@ def _is_remark(cell: str) -> bool:
     return cell.lstrip().startswith("#") or len(cell.split()) > 1
 
 
-def _columns(rows: Iterator[list[str]], width: int) -> list[pd.Series]:
+def _columns(rows: Iterator[list[str]], width: int, has_numbers: bool) -> list[pd.Series]:
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    numbers: list[dict[int, float]] = [{} for _ in range(width)]
     count = 0
     while chunk := list(islice(rows, _CHUNK_ROWS)):
-        count += len(chunk)
-        check_shape(count, width)
-        for parts, cells in zip(chunks, zip(*chunk, strict=True), strict=True):
+        check_shape(count + len(chunk), width)
+        for parts, own, cells in zip(chunks, numbers, zip(*chunk, strict=True), strict=True):
             parts.append(pa.array(cells, pa.large_string()))
+            if has_numbers:
+                own |= {at: float(c) for at, c in enumerate(cells, count) if type(c) is NumberCell}
+        count += len(chunk)
     if not count:
         raise InputError("The file has a header but no rows.")
     # Each column's pieces are let go once joined, so that the table is never held twice.
-    return [pd.Series(pa.concat_arrays(chunks.pop(0)), dtype="str") for _ in range(width)]
+    columns = [pd.Series(pa.concat_arrays(chunks.pop(0)), dtype="str") for _ in range(width)]
+    for at, own in enumerate(numbers):
+        if own:
+            columns[at] = columns[at].astype(object)
+            columns[at].iloc[list(own)] = list(own.values())
+    return columns
 
 
 def _distinct_names(header: list[str], notices: list[str]) -> list[str]:

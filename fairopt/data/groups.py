@@ -1,28 +1,31 @@
 """From `--sensitive race=White,Black` and its kin to each row's group."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from fairopt.data.parsing import parse_numbers, parse_range
-from fairopt.data.table import Table
-from fairopt.data.text import (
-    BLANKS,
-    NUMBER_BLANKS,
-    Levels,
-    header_key,
-    levels_of,
-    merge_notices,
-    value_key,
-)
+from fairopt.data.missing import likely_code_notices
+from fairopt.data.parsing import holds_numbers, parse_range
+from fairopt.data.privacy import FEWEST_PEOPLE, headcounts
+from fairopt.data.table import Table, split_specification
+from fairopt.data.text import NUMBER_BLANKS, Levels, levels_of, merge_notices, value_key
 from fairopt.errors import InputError, counted, listing
 from fairopt.limits import MAX_GROUPS
 from fairopt.measures.counts import UNKNOWN, Attribute, Layout
 
 _MOST_NUMBERS_AS_GROUPS = 20
+_NO_ANSWER = re.compile(
+    r"unk(nown)?|missing|blank|\(blank\)|n\.a|nk|--+|#[a-z/0]+[!?]|refused?|withheld"
+    r"|un(disclosed|specified|reported|declared|answered)|no (answer|response|data)"
+    r"|(information )?not (applicable|available|known|provided|stated|given|specified|disclosed"
+    r"|reported|recorded|answered|collected)\b.*|(i )?(do not|don't) know"
+    r"|(i('d| would)? )?(prefers?|rather|chose|choose) not to .*|(i'd |i would )?rather not say"
+    r"|(i )?(do not|don't|does not) (wish|want) to .*|(i )?decline[sd]?( to .*)?"
+    r"|keine angabe|k\.a"
+)
 
 
 @dataclass(frozen=True)
@@ -33,120 +36,165 @@ class Grouping:
     codes: np.ndarray
 
 
-def possible_columns(specification: str) -> list[str]:
-    """The column names that a specification could start with, the longest first."""
-    cuts = [match.start() for match in re.finditer("[=:]", specification)]
-    return [specification[:cut] for cut in [len(specification), *reversed(cuts)]]
+@dataclass(frozen=True)
+class GroupReader:
+    """With `people`, values that too few of them share are pooled, so that none is stored.
 
-
-def split_specification(specification: str, table: Table) -> tuple[str, str]:
-    """The column, and the rule after it with its leading = or :, which names may hold too."""
-    present = {header_key(name) for name in table.frame.columns}
-    candidates = possible_columns(specification)
-    name = next((name for name in candidates if header_key(name) in present), candidates[-1])
-    return table.find(name), specification[len(name) :]
-
-
-def read_groups(
-    table: Table,
-    sensitive: Sequence[str],
-    protected: Sequence[str] = (),
-    *,
-    separately: bool = False,
-    notices: list[str],
-) -> tuple[Layout, np.ndarray]:
-    """Every attribute to measure, and the (rows, attributes) slots of the table's rows.
-
-    The first attribute steers. Each column is also audited alone, and all of them together.
+    `known` are the keys of a stored study's groups, which stay groups.
     """
-    steering = [_grouping(table, text, notices, steers=True) for text in sensitive]
-    audited = [_grouping(table, text, notices, steers=False) for text in protected]
-    groupings = [*steering, *audited]
-    if len(steering) > 1 and not separately:
-        joint = _intersection(steering, steers=True)
-        if len(joint.attribute.groups) > MAX_GROUPS:
-            raise InputError(
-                f"{joint.attribute.name} makes {len(joint.attribute.groups):,} groups; the limit "
-                f"is {MAX_GROUPS}. Merge values, as in race=White,Black, or use --separately."
-            )
-        alone = [Grouping(replace(g.attribute, steers=False), g.codes) for g in groupings]
-        groupings = [joint, *alone]
-    if audited or (separately and len(steering) > 1):
-        everything = _intersection([*steering, *audited], steers=False)
-        if len(everything.attribute.groups) <= MAX_GROUPS:
-            groupings.append(everything)
+
+    table: Table
+    notices: list[str]
+    people: np.ndarray | None = None
+    known: Collection[str] = ()
+
+    def read(
+        self, sensitive: Sequence[str], protected: Sequence[str], separately: bool
+    ) -> tuple[Layout, np.ndarray]:
+        """Every attribute to measure, and the (rows, attributes) slots of the table's rows.
+
+        The first attribute steers. Each column is also audited alone, and all of them together.
+        """
+        steering = [self._grouping(text, steers=True) for text in sensitive]
+        audited = [self._grouping(text, steers=False) for text in protected]
+        groupings = [*steering, *audited]
+        names = [grouping.attribute.name for grouping in groupings]
+        if repeated := {name for name in names if names.count(name) > 1}:
+            raise InputError(f"Column {listing(sorted(repeated))} is named twice as --sensitive.")
+        if len(steering) > 1 and not separately:
+            joint = _intersection(steering, steers=True)
+            if (count := len(joint.attribute.groups)) > MAX_GROUPS:
+                raise InputError(
+                    f"{joint.attribute.name} makes {count:,} groups; the limit is {MAX_GROUPS}. "
+                    "Merge values, as in race=White,Black, or use --separately."
+                )
+            alone = [Grouping(replace(g.attribute, steers=False), g.codes) for g in groupings]
+            groupings = [joint, *alone]
+        if audited or (separately and len(steering) > 1):
+            everything = _intersection([*steering, *audited], steers=False)
+            if len(everything.attribute.groups) <= MAX_GROUPS:
+                groupings.append(everything)
+            else:
+                self.notices.append(f"{everything.attribute.name} has too many groups to list.")
+        layout = Layout([grouping.attribute for grouping in groupings])
+        return layout, layout.slots([grouping.codes for grouping in groupings])
+
+    def _grouping(self, specification: str, steers: bool) -> Grouping:
+        name, rule = split_specification(specification, self.table)
+        if rule.startswith(":"):
+            groups, codes = _bands(self._numbers(name), _edges(rule[1:], specification))
+        elif limits := parse_range(rule[1:]):
+            numbers = self._numbers(name)
+            outside = (numbers < limits[0]) | (numbers > limits[1])
+            groups, codes = [rule[1:].strip(), "other"], np.where(np.isnan(numbers), -1, outside)
         else:
-            notices.append(f"{everything.attribute.name} has too many groups to list.")
-    layout = Layout([grouping.attribute for grouping in groupings])
-    return layout, layout.slots([grouping.codes for grouping in groupings])
+            groups, codes = self._by_value(name, rule[1:], steers)
+        groups, codes = _without_empty(groups, codes)
+        if steers and len(groups) < 2:
+            found = f"only one group, {groups[0]!r}" if groups else "no value"
+            raise InputError(
+                f"{specification!r} gives {found}, so there is no gap to measure. Choose another "
+                f"column, or other bands ({name}:25,60) or values ({name}=A,B)."
+            )
+        if missing := np.count_nonzero(codes < 0):
+            self.notices.append(
+                f"{counted(missing, 'row')} with no value in {name!r} show as {UNKNOWN!r}: "
+                "they count in accuracy but in no gap."
+            )
+        return Grouping(Attribute(name, _distinct(groups), steers), codes)
 
+    def _numbers(self, name: str) -> np.ndarray:
+        levels = self._levels(name, ())
+        frame = self.table.frame.copy(deep=False)
+        frame[name] = frame[name].mask(levels.codes < 0)
+        numbers = replace(self.table, frame=frame).numbers(name)
+        self.notices.extend(likely_code_notices(name, numbers))
+        return numbers
 
-def _grouping(table: Table, specification: str, notices: list[str], steers: bool) -> Grouping:
-    name, rule = split_specification(specification, table)
-    if rule.startswith(":"):
-        groups, codes = _bands(table.numbers(name), _edges(rule[1:], specification))
-    elif limits := parse_range(rule[1:]):
-        numbers = table.numbers(name)
-        outside = (numbers < limits[0]) | (numbers > limits[1])
-        groups, codes = [rule[1:].strip(), "other"], np.where(np.isnan(numbers), -1, outside)
-    else:
-        groups, codes = _by_value(table, name, rule, notices, steers)
-    groups, codes = _without_empty(groups, codes)
-    if steers and len(groups) < 2:
-        found = f"only one group, {groups[0]!r}" if groups else "no value"
-        raise InputError(
-            f"{specification!r} gives {found}, so there is no gap to measure. Choose another "
-            f"column, or other bands ({name}:25,60) or values ({name}=A,B)."
+    def _levels(self, name: str, named: Collection[str]) -> Levels:
+        """A way of saying that there is no answer is no group, unless it is named as one."""
+        cells, kept = self.table.frame[name], {*named, *self.known}
+        every = levels_of(cells, frozenset({""}))
+        blanks = {k for k in every.keys if k in NUMBER_BLANKS or _NO_ANSWER.fullmatch(k)} - kept
+        if not all(key in blanks or not key[0].isalpha() for key in every.keys):
+            blanks -= {"none"}  # Among words it is an answer, as for a religion or a disability.
+        if blanks:
+            sharing = zip(every.keys, every.names, self._is_common(every), strict=True)
+            words = listing(word for key, word, is_common in sharing if key in blanks and is_common)
+            self.notices.append(
+                f"Column {name!r}: {words or 'a way of giving no answer'} counts as {UNKNOWN!r}. "
+                f"To make a value a group, name it, as in {name}=A,B."
+            )
+        return levels_of(cells, frozenset({"", *blanks})) if blanks else every
+
+    def _is_common(self, levels: Levels) -> np.ndarray:
+        if self.people is None:
+            return np.ones(len(levels.keys), bool)
+        sizes = headcounts(levels.codes, self.people, len(levels.keys))
+        return (sizes >= FEWEST_PEOPLE) | np.isin(levels.keys, list(self.known))
+
+    def _by_value(self, name: str, rule: str, steers: bool) -> tuple[list[str], np.ndarray]:
+        levels = self._levels(name, [value_key(one) for one in (rule, *rule.split(","))])
+        self.notices.extend(merge_notices(name, levels))
+        is_common = self._is_common(levels)
+        if rule:
+            listed = [rule] if value_key(rule) in levels.keys else rule.split(",")
+            kept = list(dict.fromkeys(levels.find(value, name) for value in listed))
+            return _pooled(levels, kept, is_common)
+        is_numeric = holds_numbers(self.table.frame[name].mask(levels.codes < 0))
+        sizes = np.bincount(levels.codes + 1, minlength=len(levels.keys) + 1)[1:]
+        count = len(sizes) if sizes[~is_common].sum() > 0.2 * sizes.sum() else is_common.sum()
+        if count <= (_MOST_NUMBERS_AS_GROUPS if is_numeric else MAX_GROUPS):
+            if is_common.all():
+                return levels.names, levels.codes
+            self.notices.append(
+                f"Column {name!r}: the values that under {FEWEST_PEOPLE} people share are pooled."
+            )
+            return _pooled(levels, np.flatnonzero(is_common).tolist(), is_common, "rare values")
+        commonest = np.argsort(-sizes, kind="stable").tolist()
+        if is_numeric:
+            numbers = self._numbers(name)
+            quartiles = np.nanquantile(numbers, [0.25, 0.5, 0.75], method="lower")
+            edges = sorted(
+                {float(f"{edge:.{4 if 1800 < edge < 2100 else 2}g}") for edge in quartiles}
+            )
+            remedy = f"Cut it into bands, as in {name}:{','.join(f'{e:.12g}' for e in edges)}"
+            reduced = _bands(numbers, edges)
+        else:
+            examples = ",".join(levels.names[level] for level in commonest[:2])
+            remedy = f"Name the values to keep and merge the rest, as in {name}={examples}"
+            reduced = _pooled(levels, [at for at in commonest[:10] if is_common[at]], is_common)
+        if steers:
+            raise InputError(
+                f"Column {name!r} has {len(sizes):,} values, too many for a group each. {remedy}"
+            )
+        self.notices.append(
+            f"Column {name!r} has many values; it is audited as {listing(reduced[0])}."
         )
-    if missing := np.count_nonzero(codes < 0):
-        notices.append(
-            f"{counted(missing, 'row')} with no value in {name!r} show as {UNKNOWN!r}: "
-            "they count in accuracy but in no gap."
-        )
-    return Grouping(Attribute(name, groups, steers), codes)
+        return reduced
 
 
-def _by_value(
-    table: Table, name: str, rule: str, notices: list[str], steers: bool
+def _pooled(
+    levels: Levels, kept: list[int], is_common: np.ndarray, rest: str | None = None
 ) -> tuple[list[str], np.ndarray]:
-    parsed = parse_numbers(table.frame[name], table.decimal or ".")
-    is_numeric = not parsed.strays.any()
-    levels = levels_of(
-        table.frame[name], NUMBER_BLANKS if is_numeric else BLANKS | {UNKNOWN, "nan"}
-    )
-    notices += merge_notices(name, levels)
-    if rule:
-        listed = [rule[1:]] if value_key(rule[1:]) in levels.keys else rule[1:].split(",")
-        return _pooled(levels, list(dict.fromkeys(levels.find(value, name) for value in listed)))
-    if len(levels.keys) <= (_MOST_NUMBERS_AS_GROUPS if is_numeric else MAX_GROUPS):
-        return levels.names, levels.codes
-    commonest = np.argsort(-np.bincount(levels.codes + 1)[1:], kind="stable").tolist()
-    if is_numeric:
-        edges = np.unique(np.nanquantile(parsed.values, [0.25, 0.5, 0.75], method="lower"))
-        remedy = f"Cut it into bands, as in {name}:{','.join(f'{edge:g}' for edge in edges)}"
-        reduced = _bands(parsed.values, edges.tolist())
-    else:
-        kept = ",".join(levels.names[level] for level in commonest[:2])
-        remedy = f"Name the values to keep and merge the rest, as in {name}={kept}"
-        reduced = _pooled(levels, commonest[:10])
-    if steers:
-        raise InputError(
-            f"Column {name!r} has {len(levels.keys):,} values, too many for a group each. {remedy}"
-        )
-    notices.append(f"Column {name!r} has many values; it is audited as {listing(reduced[0])}.")
-    return reduced
-
-
-def _pooled(levels: Levels, kept: list[int]) -> tuple[list[str], np.ndarray]:
     recode = np.append(np.full(len(levels.keys), len(kept)), -1)
     recode[kept] = np.arange(len(kept))
     names = [levels.names[level] for level in kept]
     others = np.setdiff1d(np.arange(len(levels.keys)), kept)
-    if len(others) == 1:
+    if len(others) == 1 and is_common[others[0]]:
         rest = levels.names[others[0]]
-    else:
-        rest = f"not {names[0]}" if len(kept) == 1 else "all others"
+    rest = rest or (f"not {names[0]}" if len(kept) == 1 else "all others")
     return [*names, rest], recode[levels.codes]
+
+
+def _distinct(groups: list[str]) -> list[str]:
+    """A value may be spelled like a name that is made up here."""
+    names: list[str] = []
+    for name in groups:
+        while name in (*names, UNKNOWN):
+            name += "*"
+        names.append(name)
+    return names
 
 
 def _edges(text: str, specification: str) -> list[float]:
@@ -163,8 +211,8 @@ def _edges(text: str, specification: str) -> list[float]:
 
 
 def _bands(numbers: np.ndarray, edges: list[float]) -> tuple[list[str], np.ndarray]:
-    between = [f"{low:g} to under {high:g}" for low, high in pairwise(edges)]
-    names = [f"under {edges[0]:g}", *between, f"{edges[-1]:g} and over"]
+    between = [f"{low:.12g} to under {high:.12g}" for low, high in pairwise(edges)]
+    names = [f"under {edges[0]:.12g}", *between, f"{edges[-1]:.12g} and over"]
     return names, np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, side="right"))
 
 
@@ -175,10 +223,14 @@ def _without_empty(groups: list[str], codes: np.ndarray) -> tuple[list[str], np.
 
 
 def _intersection(parts: list[Grouping], steers: bool) -> Grouping:
-    groups, codes = parts[0].attribute.groups, parts[0].codes
+    groups, codes = list(map(_quoted, parts[0].attribute.groups)), parts[0].codes
     for part in parts[1:]:
-        others = part.attribute.groups
+        others = list(map(_quoted, part.attribute.groups))
         joint = np.where((codes < 0) | (part.codes < 0), -1, codes * len(others) + part.codes)
         groups, codes = _without_empty([f"{a} × {b}" for a in groups for b in others], joint)
-    name = " × ".join(part.attribute.name for part in parts)
+    name = " × ".join(_quoted(part.attribute.name) for part in parts)
     return Grouping(Attribute(name, groups, steers), codes)
+
+
+def _quoted(name: str) -> str:
+    return repr(name) if "×" in name or name.startswith(("'", '"')) else name

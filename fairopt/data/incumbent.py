@@ -3,12 +3,13 @@
 import numpy as np
 
 from fairopt.config import StudyConfig
-from fairopt.data.groups import split_specification
-from fairopt.data.labels import Labels, conventional_positive, read_labels
-from fairopt.data.parsing import parse_numbers
-from fairopt.data.table import Table
-from fairopt.data.text import NUMBER_BLANKS, levels_of, value_key
+from fairopt.data.labels import Labels, positive_like, read_labels
+from fairopt.data.parsing import holds_numbers
+from fairopt.data.table import Table, split_specification
+from fairopt.data.text import NUMBER_BLANKS, levels_of
 from fairopt.errors import InputError, counted
+from fairopt.measures.intervals import Rates, difference_upper, z_score
+from fairopt.measures.thresholds import cut_for
 
 _BLANKS = NUMBER_BLANKS - {"none"}
 _MOST_MISSING = 0.05
@@ -34,26 +35,46 @@ def rows_with_incumbent(
 
 
 def read_incumbent(
-    table: Table, config: StudyConfig, labels: Labels, validation: np.ndarray, notices: list[str]
+    table: Table,
+    config: StudyConfig,
+    words: Labels,
+    labels: np.ndarray,
+    validation: np.ndarray,
+    notices: list[str],
 ) -> np.ndarray:
     """Whether the incumbent says yes to each row. A score is cut where a model's would be."""
     name, rule = split_specification(config.incumbent or "", table)
-    cells = table.frame[name]
-    levels = levels_of(cells, _BLANKS)
-    parsed = parse_numbers(cells, table.decimal)
-    is_score = len(levels.keys) > 2 and not parsed.strays.any()
-    if is_score and not rule:
-        scores = parsed.values
-        if config.decision_rate or (scores.min() >= 0 and scores.max() <= 1):
-            rate = config.decision_rate
-            cut = np.quantile(scores[validation], 1 - rate) if rate else 0.5
-            notices.append(f"The incumbent says yes where {name!r} is above {cut:g}.")
-            return scores > cut
-    is_in_own_words = value_key(labels.positive) in levels.keys and not is_score
-    positive = rule[1:] or (labels.positive if is_in_own_words else conventional_positive(levels))
-    if positive is None:
-        raise InputError(
-            f"Say which values of the incumbent column mean {labels.positive!r}, as in "
-            f"--incumbent '{name}={levels.names[-1]}' or, for scores, --incumbent '{name}=600..'"
+    levels, rate = levels_of(table.frame[name], _BLANKS), config.decision_rate
+    is_score = len(levels.keys) > 2 and holds_numbers(table.frame[name])
+    scores = table.numbers(name) if is_score and not rule else None
+    if scores is not None and (rate or (scores.min() >= 0 and scores.max() <= 1)):
+        cut = cut_for(scores[validation], np.ones(validation.sum()), rate) if rate else 0.5
+        decisions, other = scores > cut, f"..{cut:.3g}"
+        notices.append(
+            f"The incumbent says yes where {name!r} is above {cut:.3g}, "
+            f"which is {decisions[validation].mean():.1%} of the validation rows."
         )
-    return read_labels(table, name, positive=positive, notices=[])[1] == 1
+    else:
+        positive = rule[1:] or (None if is_score else positive_like(words, levels))
+        if positive is None:
+            raise InputError(
+                f"Say which values of the incumbent column mean {words.positive!r}, as in "
+                f"--incumbent '{name}={levels.names[-1]}' or, for scores, "
+                f"--incumbent '{name}=600..'"
+            )
+        own, codes = read_labels(table, name, positive=positive, notices=[])
+        decisions, other = codes == 1, "..600" if is_score else str(own.negative)
+    if _is_below_chance(decisions[validation], labels[validation]):
+        raise InputError(
+            f"The incumbent does worse than guessing, so {name!r} probably runs the other way. "
+            f"Say which of its values mean {words.target} = {words.positive!r} as COL=VALUE, "
+            f"such as --incumbent '{name}={other}'"
+        )
+    return decisions
+
+
+def _is_below_chance(decisions: np.ndarray, labels: np.ndarray) -> bool:
+    hits, false_alarms = (
+        Rates(decisions[rows].mean(), rows.sum()) for rows in (labels == 1, labels == 0)
+    )
+    return bool(difference_upper(hits, false_alarms, z_score(0.9)) < 0)

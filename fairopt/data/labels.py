@@ -1,13 +1,15 @@
 """Turning the target column into yes and no."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fairopt.config import Value
-from fairopt.data.parsing import parse_numbers, parse_range
+from fairopt.config import Value, Values
+from fairopt.data.parsing import holds_numbers, parse_range
+from fairopt.data.privacy import FEWEST_PEOPLE
 from fairopt.data.table import Table
 from fairopt.data.text import (
     NUMBER_BLANKS,
@@ -54,8 +56,8 @@ def read_labels(
     table: Table,
     target: str,
     *,
-    positive: Value | None,
-    negative: Value | None = None,
+    positive: Values | None,
+    negative: Values | None = None,
     favourable: Value | None = None,
     notices: list[str],
     may_be_absent: bool = False,
@@ -64,42 +66,80 @@ def read_labels(
 
     A named value that no row holds is taken for a mistake, unless it `may_be_absent`.
     """
-    named = {value_key(value) for value in (positive, negative) if value is not None}
+    named = {value_key(value) for value in (*each(positive), *each(negative))}
     levels = levels_of(table.frame[target], NUMBER_BLANKS - named - {"none"})
     notices += merge_notices(target, levels)
     if not levels.keys:
         raise InputError(f"Column {target!r} is empty.")
     if positive is None:
         positive = _evident_positive(levels, target, favourable)
-    is_positive = _matching(levels, positive, table, target, may_be_absent)
-    is_negative = ~is_positive
-    if negative is not None:
-        is_negative = _matching(levels, negative, table, target, may_be_absent)
+
+    def matching(values: Values) -> np.ndarray:
+        found = [_matching(levels, one, table, target, may_be_absent) for one in each(values)]
+        return np.any(found, axis=0)
+
+    is_positive = matching(positive)
+    is_negative = ~is_positive if negative is None else matching(negative)
     if (is_positive & is_negative).any():
         raise InputError(f"--positive {positive!r} and --negative {negative!r} overlap.")
     codes = np.append(np.select([is_positive, is_negative], [1, 0], -1), -1)[levels.codes]
 
-    def label(chosen: np.ndarray, otherwise: str) -> Value:
-        return _plain(levels.values[int(chosen.argmax())]) if chosen.sum() == 1 else otherwise
+    sizes = np.bincount(levels.codes + 1, minlength=len(levels.keys) + 1)[1:]
 
-    yes = label(is_positive, str(positive))
-    no = label(is_negative, f"not {spelling(yes)}" if negative is None else str(negative))
+    def label(chosen: np.ndarray, stated: Values | None, otherwise: str = "") -> Value:
+        if chosen.sum() == 1:
+            return _plain(levels.values[int(chosen.argmax())])
+        return " or ".join(map(str, each(stated))) or otherwise
+
+    yes = label(is_positive, positive)
+    no = label(is_negative, negative, f"not {spelling(yes)}")
     if missing := np.count_nonzero(levels.codes < 0):
         notices.append(f"Left out {counted(missing, 'row')} with no value in {target!r}.")
     if other := np.count_nonzero(codes < 0) - missing:
         notices.append(f"Left out {counted(other, 'row')} with neither {yes!r} nor {no!r}.")
     if negative is None and is_negative.sum() > 1:
-        rest = listing(np.array(levels.names)[is_negative].tolist(), 6)
-        notices.append(f"Column {target!r}: {yes!r} is set against all the rest ({rest}).")
+        rest = listing(np.array(levels.names)[is_negative & (sizes >= FEWEST_PEOPLE)].tolist(), 6)
+        shown = f" ({rest})" if rest else ""
+        notices.append(f"Column {target!r}: {yes!r} is set against all the rest{shown}.")
     wanted = _favourable_label(favourable, levels, is_positive, (no, yes))
     return Labels(target, no, yes, wanted), codes.astype(np.int8)
 
 
 def conventional_positive(levels: Levels) -> str | None:
     """The positive one of two labels such as yes and no, or 1 and 0."""
-    if len(levels.keys) == 2 and all(key.lstrip("-").isdecimal() for key in levels.keys):
-        return max(levels.keys, key=int)
-    return next((yes for yes, no in YES_AND_NO if set(levels.keys) == {yes, no}), None)
+    return _conventional(levels.keys)
+
+
+def positive_like(words: Labels, levels: Levels) -> Value | None:
+    """The value of another yes/no column that means what `words.positive` does, if that is clear.
+
+    A number has one meaning only among the same numbers: 1 is the larger of 0/1, but not of 1/2.
+    """
+    own = [value_key(words[label]) for label in (0, 1)]
+    if own[1] in levels.keys and (set(levels.keys) <= set(own) or not _is_whole(own[1])):
+        return words.positive
+    if levels.keys == own[:1]:
+        return words.positive
+    usual = _conventional(own)
+    return None if usual not in (None, own[1]) else conventional_positive(levels)
+
+
+def each(values: Values | None) -> list[Value]:
+    if values is None:
+        return []
+    if isinstance(values, str) or not isinstance(values, Sequence):
+        return [values]
+    return list(values)
+
+
+def _is_whole(key: str) -> bool:
+    return key.removeprefix("-").isdecimal()
+
+
+def _conventional(keys: list[str]) -> str | None:
+    if len(keys) == 2 and all(map(_is_whole, keys)):
+        return max(keys, key=int)
+    return next((yes for yes, no in YES_AND_NO if set(keys) == {yes, no}), None)
 
 
 def _evident_positive(levels: Levels, target: str, favourable: Value | None) -> Value:
@@ -127,13 +167,15 @@ def _matching(
         return (limits[0] <= numbers) & (numbers <= limits[1])
     if value_key(wanted) not in levels.keys and may_be_absent:
         return np.zeros(len(levels.keys), bool)
-    if value_key(wanted) not in levels.keys and len(levels.keys) > 2:
-        is_numeric = not parse_numbers(table.frame[target], ".").strays.any()
-        if is_numeric:
-            raise InputError(
-                f"Column {target!r} never holds {wanted!r}; it holds {_values(levels)}. "
-                "Name one of them, or a range such as --positive 10..20"
-            )
+    if (
+        value_key(wanted) not in levels.keys
+        and len(levels.keys) > 2
+        and holds_numbers(table.frame[target])
+    ):
+        raise InputError(
+            f"Column {target!r} never holds {wanted!r}; it holds {_values(levels)}. "
+            "Name one of them, or a range such as --positive 10..20"
+        )
     return np.arange(len(levels.keys)) == levels.find(wanted, target)
 
 

@@ -1,4 +1,4 @@
-"""The one reader for CSV, TSV, their gzip and zip forms, workbooks and Parquet."""
+"""The one reader for text tables, workbooks and typed files, also in gzip or zip form."""
 
 import csv
 import gzip
@@ -10,45 +10,56 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
+import chardet
 from python_calamine import CalamineError, CalamineWorkbook
 
 from fairopt import limits
-from fairopt.data.grid import HEADER_SEARCH_ROWS, Row, find_header, table_from_rows
-from fairopt.data.parsing import decimal_mark
-from fairopt.data.table import Table, as_table
+from fairopt.data.dates import ORDERS
+from fairopt.data.grid import HEADER_SEARCH_ROWS, NumberCell, Row, find_header, table_from_rows
+from fairopt.data.parsing import MARKS
+from fairopt.data.table import Table
+from fairopt.data.typed_files import DAMAGE, READERS
 from fairopt.errors import InputError, listing, unknown
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig"]
+# What spreadsheets and databases write. Among all encodings, the guess is too often exotic.
+_ENCODINGS = [*_UNICODE, "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030"]
+_ENCODINGS += [f"cp{page}" for page in (1252, 1250, 1251, 1253, 1255, 1256, 932, 949)]
 _PROBED_BYTES = 130_000  # Within the csv module's limit on one cell, whatever the delimiter.
-_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, CalamineError)
+_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, CalamineError, *DAMAGE)
 
 
 def read_table(
-    path: Path, wanted: Collection[str], *, sheet: str | None = None, decimal: str | None = None
+    path: Path,
+    wanted: Collection[str],
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
 ) -> Table:
     """Read a file whose header is the first row that holds the most of the `wanted` names."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
+    for kind, value, choices in (("decimal mark", decimal, MARKS), ("date order", dates, ORDERS)):
+        if value not in (None, *choices):
+            raise unknown(kind, value, choices)
     limits.check_unpacked_size(path.stat().st_size)
     try:
         name, data = _unpack(path)
         suffix = Path(name).suffix.lower()
-        if suffix in {".parquet", ".pq"}:
-            table = _read_parquet(data)
+        if suffix in READERS:
+            table = READERS[suffix](data)
         elif suffix in _WORKBOOKS:
             table = _read_workbook(data, wanted, sheet)
         else:
-            table = _read_text(data, wanted)
+            table = _read_text(data, wanted, encoding)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (*_DAMAGE, pa.ArrowException) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is damaged, or not what its ending says: {error}") from None
-    return replace(table, decimal=decimal or table.decimal)
+    return replace(table, decimal=decimal, dates=dates, is_file=True)
 
 
 def _unpack(path: Path) -> tuple[str, bytes]:
@@ -81,17 +92,6 @@ def _only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     return members[0]
 
 
-def _read_parquet(data: bytes) -> Table:
-    file = pq.ParquetFile(pa.BufferReader(data))
-    about = file.metadata
-    limits.check_shape(about.num_rows, about.num_columns)
-    groups = range(about.num_row_groups)
-    limits.check_unpacked_size(sum(about.row_group(group).total_byte_size for group in groups))
-    frame = file.read().to_pandas()
-    named_index = [name for name in frame.index.names if name and name not in frame.columns]
-    return as_table(frame.reset_index(named_index) if named_index else frame)
-
-
 def _read_workbook(data: bytes, wanted: Collection[str], sheet: str | None) -> Table:
     if zipfile.is_zipfile(io.BytesIO(data)):
         members = zipfile.ZipFile(io.BytesIO(data)).infolist()
@@ -112,21 +112,31 @@ def _read_workbook(data: bytes, wanted: Collection[str], sheet: str | None) -> T
     if len(best) > 1 and found[best[0]]:
         raise InputError(f"The sheets {listing(best)} all fit. Choose one with --sheet.")
     limits.check_shape(sheets[best[0]].height, sheets[best[0]].width)
-    return table_from_rows(rows(best[0]), wanted)
+    return table_from_rows(rows(best[0]), wanted, has_numbers=True)
 
 
 def _cell_text(cell: object) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    return str(int(cell)) if cell.is_integer() else NumberCell(cell)
 
 
-def _read_text(data: bytes, wanted: Collection[str]) -> Table:
-    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
-    # Nearly any bytes are valid Windows-1252, so it must not win over valid Unicode.
-    decoded = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if decoded is None:
-        raise InputError("This is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV.")
-    utf8 = data if decoded.encoding == "utf_8" else str(decoded).encode()
-    del matches, decoded  # Each holds the whole text.
+def _read_text(data: bytes, wanted: Collection[str], encoding: str | None) -> Table:
+    guess = (
+        encoding
+        or chardet.detect(
+            data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1, compat_names=False
+        )["encoding"]
+    )
+    try:
+        utf8 = data.decode(guess or "utf-8").encode()
+    except LookupError:
+        raise InputError(f"Unknown encoding {guess!r}. Try one such as cp1252 or gbk.") from None
+    except UnicodeError:
+        raise InputError(
+            f"This is not text in {guess or 'a known encoding'}. Name its encoding with "
+            "--encoding, or save it as UTF-8 CSV."
+        ) from None
 
     def rows(content: bytes, delimiter: str, strict: bool) -> Iterator[Row]:
         lines = io.TextIOWrapper(
@@ -152,5 +162,6 @@ def _read_text(data: bytes, wanted: Collection[str]) -> Table:
     # Counting lines is far quicker than reading rows until there are too many.
     limits.check_shape(utf8.count(b"\n") - HEADER_SEARCH_ROWS, fit(delimiter)[1])
     table = table_from_rows(rows(utf8, delimiter, strict=True), wanted)
-    evident = decimal_mark(pd.Series(table.frame.head(1000).to_numpy().ravel()))
-    return replace(table, decimal=evident or (None if delimiter == ";" else "."))
+    if not encoding and guess not in _UNICODE:
+        table.notices.insert(0, f"The file is read as {guess}. --encoding overrides that.")
+    return replace(table, delimiter=delimiter)

@@ -7,16 +7,28 @@ import numpy as np
 import pandas as pd
 
 from fairopt.data.columns import Column
-from fairopt.data.parsing import resembles
+from fairopt.data.parsing import probe, read_numbers, tidy_texts
+from fairopt.data.text import factorized, header_key
 
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|key|no|nr|number|phone)\.?$|^id[^a-z]|^index$"
     r"|(customer|client|user|person|member|employee|account|loan|patient|student|row)id$)"
     r"|[a-z](Id|ID|Number)$"
 )
+_PERSON = "customer|client|user|person|member|employee|applicant|candidate|borrower|patient|student"
+_PERSON_NAME = re.compile(
+    rf"({_PERSON}|subject|participant|account|household) ?(id|no|nr|nbr|number|name|code)\.?"
+    r"|((first|last|full|given|family|sur) ?)?name|mrn|ssn|pid|e-?mail"
+)
+_ADDRESS = (
+    r"\S+@\S+\.\S+|https?://\S+|[0-9a-f-]{20,}|[0-9]{3}-[0-9]{2}-[0-9]{4}"
+    r"|(?:[0-9]{1,3}\.){3}[0-9]{1,3}|[a-z]{2}[0-9]{2}[0-9a-z ]*[0-9 ]{11}"
+    r"|[+(0](?:[ ()/.-]*[0-9]){9,}|[0-9]{3}[ .-][0-9]{3}[ .-][0-9]{4}"
+)
 _ID = "it is an id: hardly any value repeats"
+_REPEATED_ID = "it is an id; if its rows belong to one person, name it with --entity"
+FREE_TEXT = "it is free text"
 _MAX_VALUES = 128
-FLAG_LEVELS = (["false", "true"], ["no", "yes"], ["n", "y"], ["0", "1"])
 
 
 def why_useless(column: Column, codes: np.ndarray, cells: pd.Series) -> str | None:
@@ -25,8 +37,8 @@ def why_useless(column: Column, codes: np.ndarray, cells: pd.Series) -> str | No
     common = np.mean(codes < len(column.levels))
     if is_category and common < 0.02:
         if _is_prose(cells):
-            return "it is free text"
-        if resembles(cells, "number"):
+            return FREE_TEXT
+        if read_numbers(probe(cells)).mostly_fit():
             return "it holds codes, or numbers among text (see --numeric), and few of them repeat"
         return _ID
     distinct = np.unique(codes)
@@ -34,12 +46,36 @@ def why_useless(column: Column, codes: np.ndarray, cells: pd.Series) -> str | No
         return "it is empty" if np.isnan(distinct[0]) or column.levels == [""] else "it is constant"
     if is_category:
         is_varied = common < 0.5 and cells.nunique() > 0.2 * len(cells)
-        return "it is free text" if is_varied and _is_prose(cells) else None
+        return FREE_TEXT if is_varied and _is_prose(cells) else None
     values = codes[~np.isnan(codes)]
     is_whole = (np.abs(values) < 2**62).all() and (values == np.round(values)).all()
     if column.kind != "number" or not is_whole or len(distinct) <= 0.9 * len(codes):
         return None
     return _ID if _ID_NAME.search(column.name) or _is_serial(values.astype(np.int64)) else None
+
+
+def why_an_id(column: Column, codes: np.ndarray, cells: pd.Series) -> str | None:
+    """Find an id that repeats, as it does where each person has several rows."""
+    if column.kind == "date" or (column.kind == "number" and (codes % 1 > 0).any()):
+        return None
+    positions, distinct = factorized(cells)
+    sizes = np.bincount(positions + 1)[1:]
+    if len(distinct) < 2:
+        return None
+    reason = _REPEATED_ID if sizes.mean() > 1.1 else _ID
+    if (
+        column.kind == "category"
+        and tidy_texts(distinct[:200]).str.fullmatch(_ADDRESS).mean() > 0.5
+    ):
+        return reason
+    if len(distinct) >= 20 and _PERSON_NAME.fullmatch(header_key(column.name)):
+        return reason
+    if len(distinct) < 50 or sizes.mean() > 50:
+        return None
+    is_in_runs = np.count_nonzero(np.diff(positions)) < 1.1 * len(distinct) < len(cells) / 1.3
+    is_even = sizes.var() < sizes.mean() / 2  # More even than chance would make them.
+    is_named = _ID_NAME.search(column.name) and sizes.mean() <= 20
+    return reason if is_named or (is_in_runs and is_even) else None
 
 
 def _is_serial(values: np.ndarray) -> bool:
@@ -56,7 +92,7 @@ def _is_serial(values: np.ndarray) -> bool:
 def stands_in_for(
     column: Column, codes: np.ndarray, attributes: Mapping[str, list[np.ndarray]]
 ) -> str | None:
-    """Name the sensitive column that this one merely recodes, or is a one-hot sibling of.
+    """Name the sensitive column that this one merely recodes.
 
     `attributes` holds each sensitive column as codes of its own values and of its groups.
     """
@@ -67,7 +103,7 @@ def stands_in_for(
             theirs = discretised(view[known], is_category=False)
             if max(explained(own[known], theirs), explained(theirs, own[known])) >= 0.98:
                 return name
-            if _rise_together(codes[known], view[known]) or _are_siblings(column, codes, view):
+            if _rise_together(codes[known], view[known]):
                 return name
     return None
 
@@ -116,17 +152,6 @@ def _rise_together(codes: np.ndarray, other: np.ndarray) -> bool:
     if both.sum() < 30 or len(np.unique(other[both])) < 10 or not np.ptp(codes[both]):
         return False
     return bool(abs(np.corrcoef(codes[both], other[both])[0, 1]) > 0.998)
-
-
-def _are_siblings(column: Column, codes: np.ndarray, other: np.ndarray) -> bool:
-    """Whether two yes/no columns are never yes together, where chance would make them so."""
-    is_flag = column.levels in FLAG_LEVELS
-    if not (is_flag or column.kind == "number") or not all(
-        np.isin(values[~np.isnan(values)], (0, 1)).all() for values in (codes, other)
-    ):
-        return False
-    ours, theirs = codes == 1, other == 1
-    return bool(ours.sum() * theirs.mean() >= 7 and not (ours & theirs).any())
 
 
 def _is_prose(cells: pd.Series) -> bool:

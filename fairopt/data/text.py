@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fairopt.data.privacy import FEWEST_PEOPLE
 from fairopt.errors import InputError, listing, unknown
 
 BLANKS = frozenset({"", "?"})
 # pandas reads these as missing, but they may be real categories: NA is also Namibia.
-MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
+MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none"})
 NUMBER_BLANKS = BLANKS | MISSING_WORDS | {"nat", "-", ".", "–"}
 YES_AND_NO = [("yes", "no"), ("y", "n"), ("true", "false"), ("t", "f")]
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]00?")
 # What autocorrect and pasting do to a text: curly quotes, long dashes, invisible characters.
 _TYPOGRAPHY = str.maketrans(
@@ -41,6 +43,13 @@ def value_key(value: Any) -> str:
     return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
+def number_key(key: str) -> str:
+    """A key as it comes back from pandas or a spreadsheet, which drop a number's spare zeros."""
+    if not _PLAIN_NUMBER.fullmatch(key):
+        return key
+    return (key.lstrip("0") or "0") if key.isdecimal() else spelling(float(key.replace(",", ".")))
+
+
 def header_key(name: Any) -> str:
     return value_key(str(name).replace("_", " "))
 
@@ -62,7 +71,8 @@ def find_column(name: str, columns: Iterable[str]) -> str:
 class Levels:
     """A column's distinct values in the order of their keys; a missing cell has code -1.
 
-    `values` holds each level's commonest form, and `merged` the spellings that became one.
+    `values` holds each level's commonest form. `merged` has, for each level of several
+    spellings, those that are common enough to quote.
     """
 
     codes: np.ndarray
@@ -106,12 +116,17 @@ def levels_of(column: pd.Series, blanks: frozenset[str] = BLANKS) -> Levels:
         codes=recode[codes],
         keys=keys,
         values=[values[forms[key][0]] for key in keys],
-        merged=[[str(values[i]) for i in forms[key]] for key in keys if len(forms[key]) > 1],
+        merged=[
+            [str(values[i]) for i in forms[key] if sizes[i] >= FEWEST_PEOPLE]
+            for key in keys
+            if len(forms[key]) > 1
+        ],
     )
 
 
 def merge_notices(name: str, levels: Levels) -> list[str]:
     if not levels.merged:
         return []
-    examples = "; ".join(listing(spellings, 4) for spellings in levels.merged[:3])
-    return [f"Column {name!r}: spellings that barely differ are one value ({examples})."]
+    examples = "; ".join(listing(spellings, 4) for spellings in levels.merged[:3] if spellings)
+    shown = f" ({examples})" if examples else ""
+    return [f"Column {name!r}: spellings that barely differ are one value{shown}."]

@@ -1,5 +1,6 @@
 """From scikit-learn's separate arrays to the one table that a study reads."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,11 +10,14 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
-from fairopt.data.groups import possible_columns
 from fairopt.data.labels import conventional_positive
-from fairopt.data.table import Table
+from fairopt.data.outcome_words import opposite_of, wanted_of
+from fairopt.data.table import Table, possible_columns
 from fairopt.data.text import NUMBER_BLANKS, header_key, levels_of
 from fairopt.errors import InputError
+
+# A key of the settings, set where nothing but their order says which label is favourable.
+GUESSED = "favourable_is_guessed"
 
 
 def as_column(values: Any, name: str, rows: int) -> pd.Series:
@@ -61,7 +65,10 @@ def join(
     rules = _texts(settings.get("sensitive")) + _texts(sensitive_features, only_names=present)
     if not _texts(sensitive_features, only_names=present):
         described = {header_key(name) for rule in rules for name in possible_columns(rule)}
-        for name, column in _attributes(sensitive_features, len(frame), present).items():
+        others = {header_key(settings[r]): r for r in ("target", *roles) if settings.get(r)}
+        for name, column in _attributes(sensitive_features, len(frame), present | others).items():
+            if role := others.get(header_key(name), ""):
+                raise InputError(f"A sensitive feature and the {role} are both named {name!r}.")
             if header_key(name) in present:
                 notices.append(f"Column {name!r} of X is sensitive, so it is no feature.")
             frame[present.get(header_key(name), name)] = column
@@ -69,8 +76,7 @@ def join(
     if not rules:
         raise InputError("Pass sensitive_features= to fit, or name columns of X with sensitive=.")
     table = replace(features, frame=frame, notices=notices)
-    if settings.get("positive") is None and settings.get("favourable") is None:
-        settings["positive"] = _positive(frame[table.find(settings["target"])], notices)
+    settings |= _outcomes(frame[table.find(settings["target"])], settings, notices)
     return table, settings | {"sensitive": rules}
 
 
@@ -93,21 +99,52 @@ def _attributes(values: Any, rows: int, taken: Mapping[str, str]) -> dict[str, p
         parts = [(getattr(values, "name", None), values)]
     else:
         parts = [(None, part) for part in np.asarray(values, dtype=object).T]
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for position, (name, part) in enumerate(parts, 1):
         if not isinstance(name, str):
             name = "group" if len(parts) == 1 else f"group {position}"
             while header_key(name) in taken:
                 name += "*"
+        if header_key(name) in map(header_key, columns):
+            raise InputError(f"More than one sensitive feature is named {name!r}. Rename them.")
         columns[name] = as_column(part, "sensitive_features", rows)
     return columns
 
 
-def _positive(target: pd.Series, notices: list[str]) -> Any:
-    """Where the labels don't tell, scikit-learn's convention does: the later one is positive."""
+def _outcomes(target: pd.Series, settings: dict[str, Any], notices: list[str]) -> dict[str, Any]:
+    """Settle `positive` and `favourable`, where scikit-learn's ways leave them open."""
     levels = levels_of(target, NUMBER_BLANKS - {"none"})
-    if len(levels.keys) != 2 or conventional_positive(levels) is not None:
-        return None
+    stated = {key: settings.get(key) for key in ("positive", "negative", "favourable")}
+    named = {key: word for key, word in stated.items() if word is not None}
+    if levels.keys == ["0", "1"] and not any(map(_is_numeric, named.values())):
+        return _as_label_encoded(named)
+    if named or len(levels.keys) != 2 or conventional_positive(levels) is not None:
+        return {}
+    # Where the labels don't tell, scikit-learn's convention does: the later one is positive.
     positive = max(levels.values, key=None if target.dtype.kind == "f" else str)
-    notices.append(f"{positive!r} is taken as positive and favourable; positive= changes that.")
-    return positive
+    if (wanted := wanted_of(*levels.values)) is None:
+        notices.append(
+            f"{positive!r} is taken as positive and favourable; --positive changes that."
+        )
+        return {"positive": positive, GUESSED: True}
+    notices.append(f"{positive!r} is taken as positive, and {wanted!r} as favourable.")
+    return {"positive": positive, "favourable": wanted}
+
+
+def _is_numeric(value: Any) -> bool:
+    return not isinstance(value, str) or not re.search(r"[^-0-9., ]", value)
+
+
+def _as_label_encoded(named: dict[str, Any]) -> dict[str, Any]:
+    """`VotingClassifier` and `cross_val_predict` pass on each label's place in sorted order."""
+    words = set(named.values())
+    if len(words) == 1 and (other := opposite_of(word := next(iter(words)))):
+        words.add(other.upper() if word.isupper() else other.title() if word.istitle() else other)
+    if len(words) == 1:
+        raise InputError(
+            f"y holds 0 and 1, and not {word!r}. If a wrapper such as VotingClassifier encodes the "
+            "labels, name both, with --positive and --negative"
+        )
+    return (
+        {key: sorted(words).index(word) for key, word in named.items()} if len(words) == 2 else {}
+    )

@@ -1,7 +1,7 @@
 """`FairSearch`: a study as a scikit-learn estimator."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,12 +10,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fairopt.config import Machines, StudyConfig, Value, build_config
+from fairopt.config import Machines, StudyConfig, Value, Values, build_config
 from fairopt.data.labels import read_labels
 from fairopt.data.table import Table, as_table
-from fairopt.errors import InputError, NoModelFound, warn
-from fairopt.estimator.arguments import as_column, join
+from fairopt.errors import InputError, NoModelFound, as_keywords, in_python_terms, warn
+from fairopt.estimator.arguments import GUESSED, as_column, join
 from fairopt.model.served import FairModel
+from fairopt.reporting.connection import Address, Destination, without_secrets
 from fairopt.search.loop import run_study
 from fairopt.search.observer import Observer
 from fairopt.search.opening import dataset_for
@@ -28,6 +29,7 @@ from fairopt.store.summary import unpenalised_gaps
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_NEED_A_FAVOURABLE = {"eo", "impact_ratio"}
 Names = str | Sequence[str] | None
 
 
@@ -56,8 +58,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         reference: str | None = None,
         objective: str | None = None,
         decision_rate: float | None = None,
-        positive: Value | None = None,
-        negative: Value | None = None,
+        positive: Values | None = None,
+        negative: Values | None = None,
         favourable: Value | None = None,
         sensitive: Names = None,
         separately: bool = False,
@@ -66,6 +68,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         keep: Names = None,
         categorical: Names = None,
         numeric: Names = None,
+        missing: Values | None = None,
+        decimal: str | None = None,
         dates: str | None = None,
         entity: str | None = None,
         incumbent: str | None = None,
@@ -105,6 +109,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         self.keep = keep
         self.categorical = categorical
         self.numeric = numeric
+        self.missing = missing
+        self.decimal = decimal
         self.dates = dates
         self.entity = entity
         self.incumbent = incumbent
@@ -123,6 +129,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         self.scheduler = scheduler
         self.device = device
 
+    @in_python_terms
     def fit(
         self,
         X: Any,
@@ -147,12 +154,15 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         features = as_table(X)
         roles = {"weight": sample_weight, "split": split, "entity": entity}
         table, settings = join(features, y, sensitive_features, roles, self._settings())
+        self._is_guess = settings.pop(GUESSED, False)
         config = build_config(settings)
+        self._refuse_a_guess([*config.gaps, *request.limits])
         home = None if self.home is None else Home(self.home)
+        observers = self._observers(home)
         dataset = dataset_for(table, config, home)
         find_reference(dataset.yardstick.layout, self.reference)  # A mistake shows before the work.
         machines = Machines.build({name: getattr(self, name) for name in Machines.model_fields})
-        self.study_ = run_study(config, dataset, home, self._observers(home), machines)
+        self.study_ = run_study(config, dataset, home, observers, machines)
         trials = self.study_.trials
         self.trials_ = _frame(self.study_.records())
         self.front_ = self.trials_.iloc[trials.front()].reset_index(drop=True)
@@ -166,7 +176,13 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         line, is_doubtful = unpenalised_gaps(self.study_)
-        self.notices_ = self.study_.notices + [line] * is_doubtful
+        notices = self.study_.notices + [line] * is_doubtful
+        if config.favourable is None and _NEED_A_FAVOURABLE & {*config.gaps, *request.limits}:
+            notices.append(
+                f"{dataset.labels.positive!r} is taken as the outcome that a person would want, "
+                "which decides what eo and the impact ratio compare. --favourable changes that."
+            )
+        self.notices_ = list(map(as_keywords, notices))
         for notice in self.notices_:
             warn(notice)
         self._own: FairModel | NoModelFound
@@ -178,11 +194,13 @@ class FairSearch(ClassifierMixin, BaseEstimator):
             self._own = outcome
         return self
 
+    @in_python_terms
     def model(self, trial: int) -> FairModel:
         """One trial's model, with nothing confirmed about it."""
         check_is_fitted(self)
         return chosen_model(self.study_, Request(trial=trial))
 
+    @in_python_terms
     def select(
         self,
         *,
@@ -200,6 +218,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         request = Request(
             None, max_gap, min_ratio, max_accuracy_loss, level, reference, skip_small_groups
         )
+        self._refuse_a_guess(request.limits)
         model = chosen_model(self.study_, request)
         self.study_.note_selection(model.card)
         for warning in model.card["warnings"]:
@@ -207,6 +226,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         return model
 
     @property
+    @in_python_terms
     def model_(self) -> FairModel:
         """The model that `predict` uses."""
         check_is_fitted(self)
@@ -245,6 +265,11 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return front_plot(self.study_, pyplot.figure())
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_plain = name in ("tracking_uri", "scheduler") and type(value) is str
+        is_secret = is_plain and without_secrets(value) != value
+        super().__setattr__(name, Address(value) if is_secret else value)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "study_")
 
@@ -253,6 +278,13 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    def _refuse_a_guess(self, gaps: Iterable[str]) -> None:
+        if self._is_guess and (doubtful := sorted(_NEED_A_FAVOURABLE.intersection(gaps))):
+            raise InputError(
+                f"{doubtful[0]} depends on which label a person would want, and the labels don't "
+                "tell. Say which with --favourable"
+            )
 
     def _settings(self) -> dict[str, Any]:
         keywords = self.get_params(deep=False)
@@ -271,7 +303,6 @@ class FairSearch(ClassifierMixin, BaseEstimator):
             raise InputError("tracking_uri needs home= too: MLflow shows what the home stores.")
         if home is None:
             return []
-        from fairopt.reporting.connection import Destination
         from fairopt.reporting.tracking import Tracker
 
         return [Tracker(Destination.of(home, self.tracking_uri))]

@@ -48,10 +48,7 @@ class Evidence:
         return cls(
             models[0].yardstick,
             {
-                name: Rates(
-                    np.stack([model.rates[name].values for model in models]),
-                    np.stack([model.rates[name].sizes for model in models]),
-                )
+                name: Rates(*np.stack([model.rates[name].parts for model in models], axis=1))
                 for name in models[0].rates
             },
         )

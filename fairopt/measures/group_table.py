@@ -20,22 +20,21 @@ def estimated(rates: Rates) -> np.ndarray:
     return np.stack([rates.values, *rates.interval(SHOWN_Z)])
 
 
-def reference_slots(
-    sample: Sample, decisions: np.ndarray, stated: int | None = None, fewest: int = 1
-) -> np.ndarray:
-    """For each slot, the one that its ratios are against: `stated`, or the most favoured."""
-    layout = sample.yardstick.layout
-    favoured = np.nan_to_num(
-        sample.by_slot(decisions == sample.yardstick.favourable).values, nan=-2
-    )
-    favoured -= sample.people < fewest
-    chosen = [
-        stated if stated in slots else slots[favoured[slots].argmax()] if len(slots) else start
-        for slots, start in zip(
-            map(layout.known, range(len(layout.attributes))), layout.starts, strict=False
-        )
-    ]
+def reference_slots(sample: Sample, decisions: np.ndarray, stated: int | None = None) -> np.ndarray:
+    """For each slot, the one that its ratios are against: `stated`, or the most favoured of those
+    that are large enough to judge. It is -1 where there is none.
+    """
+    layout, chosen = sample.yardstick.layout, []
+    favoured = sample.by_slot(decisions == sample.yardstick.favourable).values
+    for slots in map(layout.known, range(len(layout.attributes))):
+        large = slots[sample.people[slots] >= SMALL_GROUP]
+        best = large[favoured[large].argmax()] if len(large) else -1
+        chosen.append(stated if stated in slots else best)
     return np.repeat(np.array(chosen), np.diff(layout.starts))
+
+
+def reference_names(sample: Sample, references: np.ndarray) -> list[str | None]:
+    return [sample.yardstick.layout.names[slot][1] if slot >= 0 else None for slot in references]
 
 
 def decision_columns(sample: Sample, decisions: np.ndarray, references: np.ndarray) -> Columns:
@@ -43,6 +42,7 @@ def decision_columns(sample: Sample, decisions: np.ndarray, references: np.ndarr
     favoured = selected if sample.yardstick.favourable else selected.complement()
     columns = {"selection_rate": estimated(selected)}
     is_unknown = np.isin(np.arange(len(references)) + 1, sample.yardstick.layout.starts)
+    is_unknown |= references < 0
     for name, rates in (("impact_ratio", favoured), ("adverse_ratio", favoured.complement())):
         other = rates[references]
         ratio = divide(rates.values, other.values)
@@ -75,7 +75,10 @@ def p_values(sample: Sample, decisions: np.ndarray, references: np.ndarray) -> n
     return np.array(
         [
             fisher_exact(table[[slot, other]]).pvalue
-            if slot != other and table[slot].any() and names[slot][1] != UNKNOWN
+            if other not in (slot, -1)
+            and table[other].any()
+            and table[slot].any()
+            and names[slot][1] != UNKNOWN
             else np.nan
             for slot, other in enumerate(references)
         ]

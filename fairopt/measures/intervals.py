@@ -4,7 +4,8 @@ A rate gets Wilson's bound with continuity correction at its effective sample si
 combine by recovering each one's variance from its own bound (Newcombe; Donner and Zou).
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Self
 
@@ -19,22 +20,33 @@ def z_score(one_sided_confidence: float) -> float:
 
 @dataclass(frozen=True)
 class Rates:
-    """Rates and the number of independent rows that each is worth. NaN marks a rate of no rows."""
+    """Rates and the number of independent rows that each is worth. NaN marks a rate of no rows.
+
+    `skew` is for a few heavy rows, which a sample often has too few of: a bound lies further out
+    by z²/2 times it, as a score interval does for a rare count.
+    """
 
     values: np.ndarray
     sizes: np.ndarray
+    skew: np.ndarray | float = 0.0
 
     def __getitem__(self, which: object) -> Self:
-        return type(self)(self.values[which], self.sizes[which])  # type: ignore[call-overload]
+        return type(self)(*(part[which] for part in self.parts))  # type: ignore[call-overload]
+
+    @property
+    def parts(self) -> Sequence[np.ndarray]:
+        return np.broadcast_arrays(self.values, self.sizes, self.skew)
 
     def complement(self) -> Self:
-        return type(self)(1 - self.values, self.sizes)
+        return replace(self, values=1 - self.values)
 
     def lower(self, z: float) -> np.ndarray:
         sizes = np.where(self.sizes > 0, self.sizes, np.nan)
         shifted = np.maximum(self.values - 0.5 / sizes, 0)
         spread = z * np.sqrt(shifted * (1 - shifted) / sizes + (z / sizes / 2) ** 2)
-        return np.clip((shifted + z**2 / sizes / 2 - spread) / (1 + z**2 / sizes), 0, shifted)
+        bound = (shifted + z**2 / sizes / 2 - spread) / (1 + z**2 / sizes)
+        beyond_continuity = np.maximum(z**2 / 2 * self.skew - 0.5 / sizes, 0)
+        return np.clip(bound - beyond_continuity, 0, shifted)
 
     def upper(self, z: float) -> np.ndarray:
         return 1 - self.complement().lower(z)

@@ -13,16 +13,22 @@ from fairopt.measures.yardstick import Yardstick
 
 @dataclass(frozen=True)
 class Sample:
+    """`peers` are more rows of the same table, which show how uneven its weights can be."""
+
     yardstick: Yardstick
     slots: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
     entities: np.ndarray
+    peers: "Sample | None" = None
 
     @cached_property
     def is_simple(self) -> bool:
         """Whether every row is one independent person of equal weight."""
-        return not np.ptp(self.weights) and self._has_one_row_each
+        is_even = not np.ptp(self.weights) and self._has_one_row_each
+        if self.peers is None:
+            return is_even
+        return is_even and self.peers.is_simple and self.peers.weights[0] == self.weights[0]
 
     @cached_property
     def people(self) -> np.ndarray:
@@ -56,31 +62,30 @@ class Sample:
 
     def by_slot(self, outcomes: np.ndarray, rate: str = "dp") -> Rates:
         """How often `outcomes` is true among each slot's rows with the rate's labels."""
-        size = self.yardstick.layout.size
-        parts = [self._rates(column, size, outcomes, rate) for column in self.slots.T]
-        values = np.fmax.reduce([part.values for part in parts])
-        return Rates(values, np.sum([part.sizes for part in parts], axis=0))
+        parts = [self._rates(column, outcomes, rate) for column in range(self.slots.shape[1])]
+        values, sizes, skew = np.stack([part.parts for part in parts], axis=1)
+        return Rates(np.fmax.reduce(values), sizes.sum(axis=0), skew.sum(axis=0))
 
     def overall(self, outcomes: np.ndarray, rate: str = "dp") -> Rates:
-        return self._rates(np.zeros(len(outcomes), np.intp), 1, outcomes, rate)[0]
+        return self._rates(None, outcomes, rate)[0]
 
     def change_by_slot(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """(3, slots): the change in each slot's share of true outcomes, and its interval."""
         size, steps = self.yardstick.layout.size, after.astype(float) - before
         parts = []
-        for groups in self.slots.T:
+        for attribute, groups in enumerate(self.slots.T):
             totals = np.bincount(groups, self.weights, size)
             change = divide(np.bincount(groups, self.weights * steps, size), totals)
-            scatter = self._squares(groups, size, self.weights * (steps - change[groups]))
+            scatter = self._power_sums(attribute, self.weights * (steps - change[groups]), 2)
             # One imagined change, so that a few rows that all agree prove nothing.
-            imagined = divide(
-                self._squares(groups, size, self.weights), np.bincount(groups, None, size)
-            )
+            squares = self._power_sums(attribute, self.weights, 2)
+            imagined = divide(squares, np.bincount(groups, None, size))
             margin = SHOWN_Z * divide(np.sqrt(scatter + imagined), totals)
             parts.append([change, change - margin, change + margin])
         return np.fmax.reduce(parts).clip(-1, 1)
 
-    def _rates(self, groups: np.ndarray, size: int, outcomes: np.ndarray, rate: str) -> Rates:
+    def _rates(self, attribute: int | None, outcomes: np.ndarray, rate: str) -> Rates:
+        groups, size = self._groups(attribute), self.yardstick.layout.size
         counted = np.array(RATE_LABELS[rate])[self.labels]
         weights = counted if self.is_simple else counted * self.weights
         totals = np.bincount(groups, weights, size)
@@ -89,17 +94,58 @@ class Sample:
             return Rates(values, totals)
         # The size is the lesser of Kish's and the one that the scatter implies, which also
         # sees weights that follow the outcome.
-        kish = divide(totals**2, self._squares(groups, size, weights))
-        scatter = self._squares(groups, size, weights * (outcomes - np.nan_to_num(values)[groups]))
-        implied = divide(values * (1 - values) * totals**2, scatter)
-        return Rates(values, np.nan_to_num(np.fmin(kish, np.where(implied > 0, implied, np.nan))))
+        own = self._weight_moments(attribute, rate)
+        pooled = own + (self.peers._weight_moments(attribute, rate) if self.peers else 0)
+        usual = np.fmax(divide(own[1], own[0]), divide(pooled[1], pooled[0]))
+        residuals = weights * (outcomes - np.nan_to_num(values)[groups])
+        implied = divide(values * (1 - values) * totals**2, self._scatter(attribute, residuals))
+        sizes = np.fmin(divide(totals, usual), np.where(implied > 0, implied, np.nan))
+        skew = divide(divide(pooled[2], pooled[1]) - usual, totals)
+        return Rates(values, np.nan_to_num(sizes), np.nan_to_num(skew).clip(min=0))
 
-    def _squares(self, groups: np.ndarray, size: int, terms: np.ndarray) -> np.ndarray:
-        """Each group's sum of squares, where an entity's rows in a group count as one draw."""
+    def _scatter(self, attribute: int | None, residuals: np.ndarray) -> np.ndarray:
+        """Each group's sum of squares, widened for the group that it moves against most.
+
+        Where one applicant's win is another's loss, two rates have a correlation ρ below zero,
+        and their difference has a variance of at most 1 − ρ times the sum of theirs.
+        """
+        if self._has_one_row_each or attribute is None:
+            return self._power_sums(attribute, residuals, 2)
+        from scipy import sparse
+
+        shape = (self.entities.max() + 1, self.yardstick.layout.size)
+        draws = sparse.csr_array((residuals, (self.entities, self.slots[:, attribute])), shape)
+        products = (draws.T @ draws).toarray()
+        squares = products.diagonal()
+        correlations = np.nan_to_num(divide(products, np.sqrt(np.outer(squares, squares))))
+        rivals = correlations[:, self.yardstick.layout.known(attribute)]
+        return squares * (1 - rivals.min(axis=1, initial=0))
+
+    def _weight_moments(self, attribute: int | None, rate: str) -> np.ndarray:
+        """(3, slots): the sums of the draws' weights, and of their squares and cubes."""
+        if (attribute, rate) not in self._moments:
+            weights = np.array(RATE_LABELS[rate])[self.labels] * self.weights
+            sums = [self._power_sums(attribute, weights, power) for power in (1, 2, 3)]
+            self._moments[attribute, rate] = np.array(sums)
+        return self._moments[attribute, rate]
+
+    def _power_sums(self, attribute: int | None, terms: np.ndarray, power: int) -> np.ndarray:
+        """Each group's sum of powers, where an entity's rows in a group count as one draw."""
+        groups, size = self._groups(attribute), self.yardstick.layout.size
         if self._has_one_row_each:
-            return np.bincount(groups, terms**2, size)
+            return np.bincount(groups, terms**power, size)
         draws, draw = np.unique(self.entities * size + groups, return_inverse=True)
-        return np.bincount(draws % size, np.bincount(draw, terms) ** 2, size)
+        return np.bincount(draws % size, np.bincount(draw, terms) ** power, size)
+
+    def _groups(self, attribute: int | None) -> np.ndarray:
+        """Each row's slot; with no attribute, everyone is in the first."""
+        return (
+            np.zeros(len(self.labels), np.intp) if attribute is None else self.slots[:, attribute]
+        )
+
+    @cached_property
+    def _moments(self) -> dict[tuple[int | None, str], np.ndarray]:
+        return {}
 
     @cached_property
     def _has_one_row_each(self) -> bool:

@@ -34,6 +34,11 @@ def cut_for_at_least(scores: np.ndarray, weights: np.ndarray, rate: float) -> fl
     return min(float(cuts[max(int(np.count_nonzero(above >= rate)) - 1, 0)]), 0.0)
 
 
+def reachable_rates(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The shares that some cut puts above it."""
+    return _cuts(scores, weights)[1].round(9)
+
+
 def _cuts(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rising cuts around and midway between the finite scores, and the share above each."""
     is_finite = np.isfinite(scores)

@@ -69,10 +69,11 @@ class Stack(pl.LightningModule):
 
     def fit(self) -> None:
         self.to(self.training_plan.feed.dtype)
+        device = self.training_plan.feed.device
         with _quiet_lightning(), _ordinary_interrupts(), torch.enable_grad():
             trainer = pl.Trainer(
-                accelerator=self.training_plan.feed.device.type,
-                devices=1,
+                accelerator=device.type,
+                devices=1 if device.index is None else [device.index],
                 max_epochs=1,
                 barebones=True,
                 # Named, or Lightning would join whatever SLURM or MPI job it runs within.

@@ -5,8 +5,11 @@ from typing import Any
 import lightgbm
 import numpy as np
 
+from fairopt.data.encoding import blurred_codes
+from fairopt.data.privacy import people_of
 from fairopt.data.rows import Rows
 from fairopt.methods.interface import Task
+from fairopt.model.base import tree_threads
 
 MOST_ROUNDS, PATIENCE = 300, 15
 
@@ -28,6 +31,14 @@ def settings_for(rows: int) -> dict[str, Any]:
     }
 
 
+def _storable(task: Task, inputs: np.ndarray, rows: Rows) -> np.ndarray:
+    """The trees' text holds each input's extremes and midpoints, so those may be nobody's own."""
+    columns = task.encoder.columns
+    codes, steps = blurred_codes(columns, inputs[:, : len(columns)], people_of(rows.entities))
+    # Nudged, or a split would fall on a round number, and its last bit would pick the side.
+    return np.column_stack([codes + steps / 613, inputs[:, len(columns) :]])
+
+
 class FoldTrees:
     """For each fold, trees that never saw it. The held-out rows choose their common number."""
 
@@ -36,11 +47,16 @@ class FoldTrees:
     ) -> None:
         self._size, count = max(int(classes.max()) + 1, 2), int(folds.max()) + 1
         self._settings = settings_for(len(rows)) | {"seed": task.config.seed, "objective": "binary"}
+        self._settings["num_threads"] = tree_threads()
         if self._size > 2:
             self._settings |= {"objective": "multiclass", "num_class": self._size}
         categories = np.flatnonzero(task.encoder.is_category).tolist()
         self._rows = lightgbm.Dataset(
-            inputs, classes, None, rows.weights, categorical_feature=categories
+            _storable(task, inputs, rows),
+            classes,
+            weight=rows.weights,
+            categorical_feature=categories,
+            params=self._settings,
         )
         fitted = lightgbm.cv(
             self._settings,
@@ -55,7 +71,9 @@ class FoldTrees:
 
     def logits(self, fold: int, inputs: np.ndarray) -> np.ndarray:
         """(rows, classes), from the trees that never saw this fold."""
-        raw = self._boosters[fold].predict(inputs, num_iteration=self._rounds, raw_score=True)
+        raw = self._boosters[fold].predict(
+            inputs, num_iteration=self._rounds, raw_score=True, num_threads=tree_threads()
+        )
         return np.asarray(raw) if self._size > 2 else np.column_stack([np.zeros(len(inputs)), raw])
 
     def refitted(self) -> str:

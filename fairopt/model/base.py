@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fairopt.data.encoding import Encoder
 from fairopt.files import Arrays, Json, nested, under
@@ -35,7 +37,7 @@ class Base:
         log_odds = np.full(len(codes), self.shift)
         if self.weights[0]:
             inputs = encoder.inputs(codes)
-            threads = 1 if len(codes) < _ROWS_WORTH_THREADS else 0
+            threads = 1 if len(codes) < _ROWS_WORTH_THREADS else tree_threads()
             trees = self._booster.predict(inputs, raw_score=True, num_threads=threads)
             log_odds += self.weights[0] * np.asarray(trees)
         for weight, layers in zip(self.weights[1:], self.networks, strict=True):
@@ -73,7 +75,13 @@ class Base:
     def _booster(self) -> "Booster":
         from lightgbm import Booster
 
-        return Booster(model_str=self.trees)
+        with threadpool_limits(tree_threads() or None, "openmp"):
+            return Booster(model_str=self.trees)
+
+
+def tree_threads() -> int:
+    """LightGBM's `num_threads`. On macOS its OpenMP and torch's crash together on more than one."""
+    return 1 if sys.platform == "darwin" else 0
 
 
 def hints_of(log_odds: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairopt import files
-from fairopt.data.columns import read_columns
+from fairopt.data.columns import filled, read_columns
 from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
 from fairopt.data.table import Table, as_table
@@ -21,10 +21,17 @@ from fairopt.model.calibration import Calibration
 from fairopt.model.card import card_lines
 from fairopt.model.explain import shap_values
 from fairopt.model.scorer import Scorer, score_codes
+from fairopt.model.unfamiliar import Finding, unfamiliar_columns
 
 MODEL_FORMAT = 2
-_ROWS_TO_JUDGE = 20
 _NEGLIGIBLE = 1e-6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coded(Table):
+    """A table that a model has read already."""
+
+    codes: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,29 +129,25 @@ class FairModel:
             files.write_text(draft / "model-card.txt", self.card_text())
             files.write_json(draft / "model.json", content)
 
+    def read(self, X: Any) -> tuple[np.ndarray, list[Finding]]:
+        """The rows' codes, and the ways in which they are unlike the training rows."""
+        notices: list[str] = []
+        codes = read_columns(self.encoder.columns, self._table(X), notices)
+        findings = [*map(Finding, notices), *unfamiliar_columns(self.encoder, codes)]
+        return filled(self.encoder.columns, codes), findings
+
     def _codes(self, X: Any) -> np.ndarray:
-        codes = read_columns(self.encoder.columns, self._table(X))
-        if len(codes) >= _ROWS_TO_JUDGE:
-            self._warn_of_unseen_values(codes)
+        if isinstance(X, Coded):
+            return X.codes
+        codes, findings = self.read(X)
+        for finding in findings:
+            warn(finding.text)
         return codes
 
     def _table(self, X: Any) -> Table:
         """An array has no names, so one of the model's width has the model's columns."""
         is_bare = isinstance(X, np.ndarray) and X.shape[1:] == (len(self.columns),)
         return as_table(pd.DataFrame(X, columns=self.columns).infer_objects() if is_bare else X)
-
-    def _warn_of_unseen_values(self, codes: np.ndarray) -> None:
-        for position in np.flatnonzero(self.encoder.is_category):
-            column = self.encoder.columns[position]
-            now, before = (
-                np.mean(c[:, position] >= len(column.levels)) for c in (codes, self._background)
-            )
-            if now > before + 0.2:
-                message = (
-                    f"Column {column.name!r}: {now:.0%} of these rows hold a value that was rare "
-                    "or absent in training. Check that the column is coded as it was then."
-                )
-                warn(message)
 
     def _margins(self, codes: np.ndarray) -> np.ndarray:
         return score_codes([self.scorer], self.encoder, codes)[0]

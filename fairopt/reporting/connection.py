@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from fairopt.errors import InputError
 from fairopt.store.home import Home
 
 if TYPE_CHECKING:
@@ -24,7 +26,20 @@ PRIVATE_ENVIRONMENT = {
 }
 # By default MLflow waits minutes for a server that is down.
 _IMPATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
+_SCHEME = re.compile(r"[\w+.-]+://")
 _CREDENTIALS = re.compile(r"(?<=://)([^:/]*)(?::(.*))?@")
+
+
+def without_secrets(address: str) -> str:
+    scheme = found[0] if (found := _SCHEME.match(address)) else ""
+    return scheme + address.removeprefix(scheme).rpartition("@")[2].partition("?")[0]
+
+
+class Address(str):
+    """A text that never shows its credentials, as it would in an estimator's repr."""
+
+    def __repr__(self) -> str:
+        return repr(without_secrets(self))
 
 
 class ViewError(OSError):
@@ -41,12 +56,14 @@ class Destination:
     @classmethod
     def of(cls, home: Home, tracking_uri: str | None = None) -> "Destination":
         address = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None
-        return cls(home, None if address == database_uri(home) else address)
+        if address and "@" in address and not _SCHEME.match(address):
+            raise InputError("The tracking address needs a scheme: start it with https://")
+        return cls(home, None if address and address == database_uri(home) else address)
 
     def __repr__(self) -> str:
         if self.address is None:
             return str(self.home.path / "mlflow.db")
-        return _CREDENTIALS.sub("", self.address).partition("?")[0]
+        return without_secrets(self.address)
 
     @property
     def is_server(self) -> bool:
@@ -83,7 +100,12 @@ class Connection:
 
 
 def database_uri(home: Home) -> str:
-    return f"sqlite:///{home.path / 'mlflow.db'}"
+    return sqlite_uri(home.path / "mlflow.db")
+
+
+def sqlite_uri(path: Path) -> str:
+    """SQLAlchemy decodes a path from its address, so these three characters are quoted."""
+    return "sqlite:///" + re.sub("[%?#]", lambda sign: f"%{ord(sign[0]):X}", str(path))
 
 
 def artifacts_uri(home: Home) -> str:
@@ -110,7 +132,7 @@ def connect(destination: Destination) -> Iterator[Connection]:
         try:
             with _quiet("mlflow", "alembic", "urllib3"):
                 if destination.address is None:
-                    make_ready(destination.home, artifacts_uri(destination.home))
+                    make_ready(destination.home)
                 yield Connection(MlflowClient(address), destination)
         except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:
             cause = destination.redacted(str(error)).partition("\n")[0][:300]

@@ -64,12 +64,12 @@ def report_page(study: Study, chosen: Record | None) -> str:
 def _section(study: Study, record: Record, reference: int | None) -> Section:
     trial, sample = record["trial"], study.samples["test"]
     decisions = study.decisions(trial, "test")
-    references = group_table.reference_slots(sample, decisions, reference, group_table.SMALL_GROUP)
+    references = group_table.reference_slots(sample, decisions, reference)
     columns = group_table.decision_columns(sample, decisions, references)
     columns |= group_table.outcome_columns(sample, decisions) | _score_columns(study, trial)
     has_baseline = not study.trials.failed[study.trials.unpenalised]
     columns |= changes(study, trial) if has_baseline else {}
-    extras = {"against": [study.yardstick.layout.names[slot][1] for slot in references]}
+    extras = {"against": group_table.reference_names(sample, references)}
     return Section(
         record,
         roles(study).get(trial, ""),

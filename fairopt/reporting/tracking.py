@@ -57,11 +57,14 @@ def publish(study: Study, destination: Destination, only_if_behind: bool = False
         return publisher.pages
 
 
-def unpublish(name: str, study_id: str | None, destination: Destination) -> None:
-    with connect(destination) as connection:
-        from fairopt.reporting.removal import remove_view
+def unpublish(name: str, study_id: str | None, destinations: list[Destination]) -> None:
+    """Nothing is removed anywhere if a registered model needs it."""
+    for is_for_real in (False, True):
+        for destination in destinations:
+            with connect(destination) as connection:
+                from fairopt.reporting.removal import refuse_if_registered, remove_view
 
-        remove_view(connection, name, study_id)
+                (remove_view if is_for_real else refuse_if_registered)(connection, name, study_id)
 
 
 def publish_page(destination: Destination, kind: str, name: str, page: str, figures: Any) -> None:

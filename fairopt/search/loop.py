@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from fairopt.config import Machines, StudyConfig
+from fairopt.config import Machines, StudyConfig, check_new_name
 from fairopt.data.dataset import Dataset
 from fairopt.errors import InputError, unknown
-from fairopt.methods.devices import device_for
+from fairopt.methods.devices import check_device
 from fairopt.methods.registry import method_names
 from fairopt.search.asking import Asker, quiet_optuna
 from fairopt.search.observer import Observer
@@ -27,8 +27,10 @@ def run_study(
 ) -> Study:
     """Run or continue a study, in memory if there is no home."""
     methods, machines = method_names(config.methods), machines or Machines()
-    if machines.device == "cuda" and not machines.scheduler and device_for("cuda").type != "cuda":
-        raise InputError("--device cuda needs a GPU that torch can use, and it finds none.")
+    if not (machines.scheduler or machines.workers):
+        check_device(machines.device)
+    if home and config.name not in home.names():
+        check_new_name(config.name)
     with home.lock(config.name) if home else nullcontext(), quiet_optuna():
         with workers_for(machines) as workers:
             # Built first, so that settings which a method refuses leave no study behind.

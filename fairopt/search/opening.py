@@ -9,9 +9,8 @@ from importlib.metadata import version
 import numpy as np
 
 from fairopt.config import StudyConfig
-from fairopt.data.dataset import Dataset, prepare
+from fairopt.data.dataset import Dataset, StoredReading, prepare
 from fairopt.data.encoding import Encoder
-from fairopt.data.features import StoredFeatures
 from fairopt.data.table import Table
 from fairopt.errors import InputError
 from fairopt.files import Arrays, Json, nested
@@ -25,7 +24,7 @@ def dataset_for(table: Table, config: StudyConfig, home: Home | None) -> Dataset
     """The rows of a new study or, where one of this name is stored, divided as its own were."""
     if home and home.folder(config.name).exists():
         study = home.open(config.name)
-        if not study.config.differences(config):
+        if len(study.trials) and not study.config.differences(config):
             return dataset_of(study, table, config)
     return prepare(table, config)
 
@@ -35,7 +34,8 @@ def dataset_of(study: Study, table: Table, config: StudyConfig) -> Dataset:
     own: Json = {"cross_fit": not study.about["sizes"]["train"]}
     if len(study.trials):
         own["objective"] = study.trials.objective
-    stored = StoredFeatures(Encoder.from_json(study.about["encoder"]), study.about["left_out"])
+    encoder = Encoder.from_json(study.about["encoder"])
+    stored = StoredReading(encoder, study.about["left_out"], study.yardstick.layout)
     return prepare(table, config.model_copy(update=own), stored)
 
 
@@ -44,6 +44,8 @@ def open_study(config: StudyConfig, dataset: Dataset, home: Home | None) -> Stud
         return Study(
             config.name, _about(config, dataset), MemoryShelf({"rows": (_rows(dataset), {})})
         )
+    if home.folder(config.name).exists() and not len(home.open(config.name).trials):
+        home.delete(config.name)  # It holds no work, so it need not keep its name from this one.
     if not home.folder(config.name).exists():
         return home.create(config.name, _about(config, dataset), _rows(dataset))
     study = home.open(config.name)

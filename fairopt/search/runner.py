@@ -11,9 +11,10 @@ from fairopt.config import StudyConfig
 from fairopt.data.dataset import Dataset
 from fairopt.data.rows import Rows
 from fairopt.data.splits import folds_of
+from fairopt.errors import InputError
 from fairopt.files import Arrays
 from fairopt.measures.levelling import WorstOff
-from fairopt.measures.thresholds import bounded, cut_for, tipping_points
+from fairopt.measures.thresholds import bounded, cut_for, reachable_rates, tipping_points
 from fairopt.methods.devices import device_for, largest_stack
 from fairopt.methods.interface import Method, Task
 from fairopt.methods.registry import prepare_method
@@ -78,14 +79,13 @@ class Runner:
     def _outcome(self, scorer: Scorer, scores: Arrays, is_unpenalised: bool) -> Outcome:
         if not all(np.isfinite(scores[part]).all() for part in scores.keys() - {"test"}):
             return self._recorder.failure()
-        # A refitted model's scores are on another scale than the folds', so it has its own cut.
-        served = "train" if self._folds else "val"
-        is_refitted = bool(self._folds and self.config.decision_rate)
-        cuts = dict.fromkeys(scores, self._cut(scores, served if is_refitted else "val"))
-        if is_refitted:
-            cuts["val"] = self._cut(scores, "val")
+        cuts = dict.fromkeys(scores, self._served_cut(scores))
+        if self.config.decision_rate:
+            cuts["val"] = self._cut(scores, ["val"])
         scorer = scorer.with_threshold(cuts["test"])
         scores = {part: values - cuts[part] for part, values in scores.items()}
+        if not self._can_meet_the_rate(scores[self._served], is_unpenalised):
+            return self._recorder.failure()
         if self.method.corrects_a_base:
             scorer = scorer.bounded_around(self._centre)
             scores = {part: bounded(v, self._unpenalised[part]) for part, v in scores.items()}
@@ -102,20 +102,49 @@ class Runner:
         """To the base's chances. The folds' margins differ from the served model's in their fine
         structure, so both count, and only what they share survives.
         """
-        parts = [part for part in ("val", "sample") if part in scores]
-        weights = [self._rows[part].weights / self._rows[part].weights.sum() for part in parts]
+        parts = list(dict.fromkeys(["val", self._served]))
         log_odds = np.hstack([self._base_log_odds[part] for part in parts], dtype=float)
         values = np.hstack([scores[part] for part in parts])
-        return Calibration.of_rows(values, expit(log_odds - self._cost), np.hstack(weights))
+        return Calibration.of_rows(values, expit(log_odds - self._cost), self._even_weights(parts))
 
-    def _cut(self, scores: Arrays, part: str) -> float:
+    @property
+    def _served(self) -> str:
+        """The rows, of those that may choose a threshold, that the served model scores."""
+        return "sample" if self._cross_fits_itself else "train" if self._folds else "val"
+
+    def _served_cut(self, scores: Arrays) -> float:
+        """Where many rows tie, the folds' scores differ and the served model's don't. And a
+        refitted model's are on another scale altogether.
+        """
+        if not self.config.decision_rate:
+            return self._cut(scores, ["val"])
+        return self._cut(scores, ["train"] if self._folds else ["val", self._served])
+
+    def _cut(self, scores: Arrays, parts: list[str]) -> float:
         """At the stated decision rate, or else low enough that a correction levels nobody down."""
-        values, rate = scores[part], self.config.decision_rate
+        values = np.hstack([scores[part] for part in parts])
         if self.method.corrects_a_base:
-            values = tipping_points(values, self._unpenalised[part])
-        if rate:
-            return cut_for(values, self._rows[part].weights, rate)
+            values = tipping_points(values, np.hstack([self._unpenalised[part] for part in parts]))
+        if rate := self.config.decision_rate:
+            return cut_for(values, self._even_weights(parts), rate)
         return self._worst_off.holding_cut(values) if self.method.corrects_a_base else 0.0
+
+    def _even_weights(self, parts: list[str]) -> np.ndarray:
+        return np.hstack([self._rows[p].weights / self._rows[p].weights.sum() for p in parts])
+
+    def _can_meet_the_rate(self, scores: np.ndarray, is_unpenalised: bool) -> bool:
+        if (rate := self.config.decision_rate) is None:
+            return True
+        reachable = reachable_rates(scores, self._rows[self._served].weights)
+        is_met = np.abs(reachable - rate).min() <= max(0.1 * min(rate, 1 - rate), 1 / len(scores))
+        if is_unpenalised and not is_met:
+            nearest = np.sort(reachable[np.argsort(np.abs(reachable - rate))[:6]])
+            rates = ", ".join(f"{one:.3f}" for one in nearest if 0 < one < 1) or "none"
+            raise InputError(
+                f"No threshold gives --decision-rate {rate:g}, since many people have the same "
+                f"score. The rates within reach: {rates}. More features would tell people apart."
+            )
+        return bool(is_met)
 
     @cached_property
     def _worst_off(self) -> WorstOff:
@@ -139,8 +168,11 @@ class Runner:
     @cached_property
     def _centre(self) -> float:
         """The base's log-odds at the unpenalised model's threshold."""
-        rate, weights = self.config.decision_rate, self.dataset.validation.weights
-        return cut_for(self._base_log_odds["val"], weights, rate) if rate else 0.0
+        if (rate := self.config.decision_rate) is None:
+            return 0.0
+        parts = ["train"] if self._folds else ["val", self._served]
+        log_odds = np.hstack([self._base_log_odds[part] for part in parts])
+        return cut_for(log_odds, self._even_weights(parts), rate)
 
     @cached_property
     def _unpenalised(self) -> Arrays:

@@ -2,15 +2,17 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from itertools import groupby
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from fairopt.config import Machines
 from fairopt.errors import InputError
+from fairopt.methods.devices import check_device, take_gpu
 from fairopt.search.runner import Runner
 from fairopt.store.study import Outcome
 from fairopt.store.trials import Parameters
@@ -30,9 +32,10 @@ class Workers:
 class DaskWorkers(Workers):
     """A round is divided by the number of workers at the start, so losing one changes no result."""
 
-    def __init__(self, client: Any, threads: int | None) -> None:
+    def __init__(self, client: Any, threads: int | None, device: str) -> None:
         self._client, self._threads = client, threads
         self._wait_for_a_worker()
+        client.run(check_device, device, "on a worker")
         self._count = len(client.nthreads())
         self._sent: tuple[Runner, Any] | None = None
 
@@ -44,8 +47,9 @@ class DaskWorkers(Workers):
             try:
                 if self._sent is None or self._sent[0] is not runner:
                     self._sent = runner, self._client.scatter(runner, broadcast=True, hash=False)
+                place = self._threads, ranks_by_host(self._client.nthreads())
                 futures = [
-                    self._client.submit(_run_stack, self._sent[1], stack, self._threads, pure=False)
+                    self._client.submit(_run_stack, self._sent[1], stack, *place, pure=False)
                     for stack in stacks
                 ]
                 return [outcome for part in self._client.gather(futures) for outcome in part]
@@ -87,7 +91,7 @@ def workers_for(machines: Machines) -> Iterator[Workers]:
             client = distributed.Client(place, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError):
             raise InputError("No Dask scheduler answers at the address of --scheduler.") from None
-        yield DaskWorkers(stack.enter_context(client), threads)
+        yield DaskWorkers(stack.enter_context(client), threads, machines.device)
 
 
 @contextmanager
@@ -123,11 +127,20 @@ def _stacks(
     return [batch[start : start + size] for start in range(0, len(batch), size)]
 
 
-def _run_stack(runner: Runner, stack: Sequence[Parameters], threads: int | None) -> list[Outcome]:
+def ranks_by_host(addresses: Iterable[str]) -> dict[str, int]:
+    """Each worker's place among those of its machine."""
+    hosts = groupby(sorted(addresses), lambda address: address.rpartition(":")[0])
+    return {address: rank for _, own in hosts for rank, address in enumerate(own)}
+
+
+def _run_stack(
+    runner: Runner, stack: Sequence[Parameters], threads: int | None, ranks: dict[str, int]
+) -> list[Outcome]:
     import torch
     from distributed import get_worker
 
     threads = threads or get_worker().state.nthreads
     with _TURN, threadpool_limits({"openmp": threads, "blas": 1}):
         torch.set_num_threads(threads)
+        take_gpu(runner.method.task.device, ranks.get(get_worker().address, 0))
         return runner.run(stack)

@@ -148,6 +148,11 @@ def _within_loss(study: Study, loss: float) -> int:
         raise InputError(
             f"There is no {trials.objective} to compare with. Choose by a gap instead."
         )
+    if has_incumbent and (baseline["val_balanced_accuracy"] or 1) < 0.5:
+        raise InputError(
+            "The incumbent does worse than guessing, so it sets no bar. Choose by a gap, or run a "
+            "study that says which of its values mean yes, with --incumbent COL=VALUE."
+        )
     front = np.array(trials.front())
     within = front[trials.measures["val"][trials.objective][front] >= baseline[name] - loss - 1e-12]
     if not len(within):

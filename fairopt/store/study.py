@@ -65,6 +65,8 @@ class Study:
             row_worth={},
         )
         self._baselines: dict[str, Baseline] = {}
+        # Read before the rounds, which a running study stores first.
+        recorded = shelf.get("progress/last")[1]["trials"] if shelf.names("progress") else 0
         for bundle in shelf.names("rounds"):
             if bundle != self._next_round:
                 shelf.get(self._next_round)  # Raises the error that names the missing file.
@@ -72,6 +74,8 @@ class Study:
             if "effects/levels_down" not in arrays:  # Format 1 has only the decisions.
                 arrays |= self._effects(shelf.get(bundle)[0], stored["method"])
             self._take_in(arrays, stored)
+        if len(self.trials) < recorded:
+            shelf.get(self._next_round)
 
     @property
     def folder(self) -> Path | None:
@@ -81,7 +85,9 @@ class Study:
     def samples(self) -> dict[str, Sample]:
         """The groups, labels, weights and entities of the `val` and the `test` rows."""
         arrays, _ = self.shelf.get("rows")
-        return {part: Sample(self.yardstick, **under(part, arrays)) for part in ("val", "test")}
+        validation = Sample(self.yardstick, peers=None, **under("val", arrays))
+        test = Sample(self.yardstick, peers=validation, **under("test", arrays))
+        return {"val": validation, "test": test}
 
     def verify(self) -> None:
         """Read every stored array, so that damage is named before more work is built on it."""
@@ -104,6 +110,19 @@ class Study:
         about = asdict(plan) | {"scorers": [o.scorer for o in outcomes], "notices": notices}
         self.shelf.put(self._next_round, arrays, about)
         self._take_in(arrays, about)
+        self.shelf.put("progress/last", {}, {"trials": len(self.trials)})
+
+    @property
+    def shortfall(self) -> list[str]:
+        """A notice, if there are fewer trials than the study set out to run."""
+        config, done = self.config, len(self.trials)
+        planned = config.trials_per_method * len(config.methods)
+        if done >= planned or config.sampler == "grid":
+            return []
+        return [
+            f"Study {self.name!r} has {done:,} of its {planned:,} trials: it is still running, or "
+            f"was interrupted, or {self._next_round}.safetensors is lost. Running it again goes on."
+        ]
 
     def check_has_model(self, trial: int) -> None:
         if not 0 <= trial < len(self.trials):

@@ -125,8 +125,13 @@ class Trials:
         if self.front() and not self.noise.real_gaps and self.usable[self.unpenalised]:
             marks["knee"] = marks["fairest"] = self.unpenalised
         elif edge := self.edge(self.noise.real_gaps):
-            marks["knee"] = edge[pareto.knee(self._real_costs[edge])]
-            marks["fairest"] = self.fairest_of(edge)
+            # Where a gap can't be closed, the last standard error of it buys nothing either.
+            costs, least = self._real_costs[edge], self._real_costs[edge, 1:].min(axis=0)
+            errors = [self._excesses[list(self.gaps).index(g)][1] for g in self.noise.real_gaps]
+            costs[:, 1:] = np.maximum(costs[:, 1:], (least + errors) * (least > 0))
+            kept = pareto.front_of(costs)
+            marks["knee"] = edge[kept[pareto.knee(costs[kept])]]
+            marks["fairest"] = edge[kept[pareto.fairest(costs[kept])]]
         return marks
 
     def records(self, numbers: Sequence[int] | None = None) -> list[Record]:
