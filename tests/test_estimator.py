@@ -92,7 +92,7 @@ def test_mistakes_are_named():
 
 def test_pipelines_and_cross_validation_route_the_groups():
     numbers = X[["income", "debt"]].to_numpy()
-    pipeline = make_pipeline(StandardScaler(), FairSearch(n_trials=8, cross_fit=False))
+    pipeline = make_pipeline(StandardScaler(), FairSearch(n_trials=8, max_accuracy_loss=0.05))
     with sklearn.config_context(enable_metadata_routing=True):
         scores = cross_val_score(
             clone(pipeline),
