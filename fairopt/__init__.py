@@ -8,26 +8,43 @@ from fairopt.version import __version__
 
 if TYPE_CHECKING:
     from fairopt.auditing import audit
+    from fairopt.data.builtin import load_dataset
     from fairopt.estimator import FairSearch
+    from fairopt.measures.rates import Rate
+    from fairopt.methods.interface import Axis, Choice, Method, Task
+    from fairopt.methods.modules import penalised
     from fairopt.model.served import FairModel, load_model
+    from fairopt.search.sampler import GuidedSampler
 
 __all__ = [
+    "Axis",
+    "Choice",
     "FairModel",
     "FairSearch",
+    "GuidedSampler",
     "InputError",
+    "Method",
     "NoModelFound",
     "Notice",
+    "Rate",
+    "Task",
     "__version__",
     "audit",
+    "load_dataset",
     "load_model",
+    "penalised",
 ]
 
 # Loaded on first use, so that the command line starts without pandas or torch.
 _MODULES = {
-    "FairModel": "fairopt.model.served",
+    **dict.fromkeys(["Axis", "Choice", "Method", "Task"], "fairopt.methods.interface"),
+    **dict.fromkeys(["FairModel", "load_model"], "fairopt.model.served"),
     "FairSearch": "fairopt.estimator",
+    "GuidedSampler": "fairopt.search.sampler",
+    "Rate": "fairopt.measures.rates",
     "audit": "fairopt.auditing",
-    "load_model": "fairopt.model.served",
+    "load_dataset": "fairopt.data.builtin",
+    "penalised": "fairopt.methods.modules",
 }
 
 

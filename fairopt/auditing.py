@@ -10,6 +10,7 @@ import pandas as pd
 from fairopt.config import Value, Values
 from fairopt.data.dataset import read_weights
 from fairopt.data.groups import GroupReader
+from fairopt.data.incumbent import is_below_chance
 from fairopt.data.labels import Labels, each, positive_like, read_labels
 from fairopt.data.missing import declared_codes, without_codes
 from fairopt.data.outcome_words import doubt_about
@@ -18,13 +19,12 @@ from fairopt.data.table import Table, as_table
 from fairopt.data.text import NUMBER_BLANKS, YES_AND_NO, levels_of, value_key
 from fairopt.errors import InputError, as_keywords, in_python_terms, listing, warn
 from fairopt.measures import group_table
-from fairopt.measures.counts import RATE_LABELS, UNKNOWN, Layout
+from fairopt.measures.counts import UNKNOWN, Layout
+from fairopt.measures.rates import SELECTION
 from fairopt.measures.sample import Sample
 from fairopt.measures.yardstick import Yardstick
 from fairopt.store.consequences import find_reference
 from fairopt.store.trials import Record, defined
-
-_NEED_NO_TARGET = ("decision_rate", "dp", "impact_ratio")
 
 
 @dataclass(frozen=True)
@@ -82,15 +82,22 @@ def audit_table(
     everyone = Sample(yardstick, slots, np.zeros(len(slots), np.int8), weights[used], entities)
     references = group_table.reference_slots(everyone, decisions, find_reference(layout, reference))
     columns = group_table.decision_columns(everyone, decisions, references)
-    gaps = _gaps(everyone, decisions, _NEED_NO_TARGET)
+    on_decisions = [name for name, gap in yardstick.gaps.items() if gap.rates == (SELECTION,)]
+    gaps = _gaps(everyone, decisions, ["decision_rate", *on_decisions])
     if target is not None:
         labels = _labels(table, target, target_positive, words, notices)
         known = labels >= 0
+        if target_positive is None and is_below_chance(decisions[known], labels[known]):
+            raise InputError(
+                f"The decisions do worse than guessing, so {target!r} probably runs the other way. "
+                f"Say with --target-positive which of its values calls for {words.positive!r}."
+            )
         labelled = Sample(
             yardstick, slots[known], labels[known], everyone.weights[known], entities[known]
         )
         columns |= group_table.outcome_columns(labelled, decisions[known])
-        errors = _gaps(labelled, decisions[known], ("accuracy", "eo", "eodds", "tpr", "fpr"))
+        on_errors = [name for name in yardstick.gaps if name not in on_decisions]
+        errors = _gaps(labelled, decisions[known], ["accuracy", *on_errors])
         gaps = {name: gaps[name] | errors[name] for name in gaps}
     extras: dict[str, list[Any]] = {
         "against": group_table.reference_names(everyone, references),
@@ -166,11 +173,10 @@ def _gaps(sample: Sample, decisions: np.ndarray, names: Sequence[str]) -> dict[s
     attributes, found = sample.yardstick.layout.attributes, {}
     counts, evidence = sample.counts(decisions), sample.evidence(decisions)
     too_small = {}
-    for rate, has_label in RATE_LABELS.items():
-        rows = sample.slots[np.array(has_label, bool)[sample.labels]]
-        is_empty = np.bincount(rows.ravel(), minlength=len(sample.people)) == 0
-        is_small = is_empty | (sample.people < group_table.SMALL_GROUP)
-        too_small[rate] = np.flatnonzero(is_small).tolist()
+    for rate in sample.yardstick.rates:
+        rows = sample.slots[rate.bottom.ravel()[2 * sample.labels + decisions]]
+        is_small = np.bincount(rows.ravel(), minlength=len(sample.people)) < group_table.SMALL_GROUP
+        too_small[rate.gap] = np.flatnonzero(is_small).tolist()
     for own in attributes:
         layout = Layout([replace(one, steers=one is own) for one in attributes])
         yardstick = replace(sample.yardstick, layout=layout, too_small=too_small)

@@ -1,4 +1,6 @@
-"""The validated study configuration that study files, flags and `FairSearch` all build."""
+"""A study's settings. Each is declared here once, and is then a study-file key, a flag of
+`fairopt run` and a keyword of `FairSearch`.
+"""
 
 import re
 import tomllib
@@ -18,9 +20,10 @@ from pydantic import (
 
 from fairopt.errors import InputError, unknown
 from fairopt.limits import MAX_TRIALS
+from fairopt.measures.gaps import GAPS, gaps_of
+from fairopt.measures.objectives import OBJECTIVES
+from fairopt.measures.rates import CELLS, OVERALL, RATES, Rate
 
-Gap = Literal["dp", "eo", "eodds", "tpr", "fpr", "impact_ratio"]
-Objective = Literal["accuracy", "balanced_accuracy", "auc"]
 Value = str | bool | int | float
 Values = Value | Sequence[Value]
 
@@ -31,7 +34,7 @@ _DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNO
 def _as_list(value: Any) -> Any:
     if value is None:
         return []
-    return [value] if isinstance(value, str | int | float) else value
+    return [value] if isinstance(value, str | int | float | Rate) else value
 
 
 def _as_layer_lists(value: Any) -> Any:
@@ -45,10 +48,50 @@ def _as_one_or_more(value: Any) -> Any:
     return list(value) if len(value) > 1 else next(iter(value), None)
 
 
+def _assignments(text: str, example: str) -> dict[str, str]:
+    pairs = [part.partition("=") for part in text.split(",")]
+    if not all(sign for _, sign, _ in pairs):
+        raise InputError(f"Expected something like {example}; got {text!r}.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _as_ranges(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return value
+    pairs = [one for text in _as_list(value) for one in _assignments(text, "c=0..1").items()]
+    if len(dict(pairs)) < len(pairs):
+        raise InputError("--ranges gives one parameter more than one range.")
+    return {name: limits.split("..") for name, limits in pairs}
+
+
+def _as_trial(value: Any) -> Any:
+    return _assignments(value, "lambda_dp=0.2") if isinstance(value, str) else value
+
+
+def _as_rate(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    name, cells = next(iter(_assignments(value, "fdr=fp/fp+tp").items()))
+    top, _, bottom = (re.findall(r"\w+", part) for part in cells.partition("/"))
+    return Rate(name, top, bottom or CELLS)
+
+
+def setting(default: Any, metavar: str, description: str, **more: Any) -> Any:
+    """`flag` and `keyword` give its names where they are not the key's. One that `may_change`
+    need not be the same when a study is continued.
+    """
+    extra = {key: more.pop(key, None) for key in ("flag", "keyword", "may_change")}
+    extra["metavar"] = metavar
+    return Field(default, description=description, json_schema_extra=extra, **more)
+
+
 OneOrMore = Annotated[Value | list[Value] | None, BeforeValidator(_as_one_or_more)]
-Names = Annotated[list[str], BeforeValidator(_as_list)]
+Listed = BeforeValidator(_as_list)
+Names = Annotated[list[str], Listed]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
+SAMPLERS = {"guided": "GuidedSampler", "grid": "", "tpe": "TPESampler"}
+SAMPLERS |= {"nsga2": "NSGAIISampler", "random": "RandomSampler"}
 
 
 class Settings(BaseModel):
@@ -81,52 +124,92 @@ class NetworkConfig(Settings):
 
 
 class StudyConfig(Settings):
-    """Everything that decides a study's results. `docs/study-files.md` explains each key."""
+    """Everything that decides a study's results. `docs/study-files.md` says more of each."""
 
-    name: str = "study"
-    data: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
-    dates: Literal["day-first", "month-first"] | None = None
+    name: str = setting("study", "NAME", "Default: the file's stem.", may_change=True)
+    # The data's fingerprint stands in for where it lies and how its file is spelled.
+    data: str | None = setting(None, "", "", may_change=True)
+    sheet: str | None = setting(None, "NAME", "The workbook's sheet to read.", may_change=True)
+    encoding: str | None = setting(
+        None, "NAME", "A text file's encoding, such as cp1250 or gbk.", may_change=True
+    )
+    decimal: Literal[".", ","] | None = setting(
+        None, ".|,", "The decimal mark, if the table leaves it in doubt.", may_change=True
+    )
+    dates: Literal["day-first", "month-first"] | None = setting(
+        None, "ORDER", "day-first or month-first.", may_change=True
+    )
 
-    target: str | None = None
-    positive: OneOrMore = None
-    negative: OneOrMore = None
-    favourable: Value | None = None
-    sensitive: Names = []
-    separately: bool = False
-    protected: Names = []
-    drop: Names = []
-    keep: Names = []
-    categorical: Names = []
-    numeric: Names = []
-    missing: Annotated[list[Value], BeforeValidator(_as_list)] = []
-    weight: str | None = None
-    split: str | None = None
-    entity: str | None = None
-    incumbent: str | None = None
+    target: str | None = setting(None, "COL", "The column to predict.")
+    positive: OneOrMore = setting(None, "VALUE", "A value that means yes, or a range: 10..20.")
+    negative: OneOrMore = setting(None, "VALUE", "A value that means no; other rows are left out.")
+    favourable: Value | None = setting(
+        None, "VALUE", "The value that a person would want. Default: the positive."
+    )
+    sensitive: Names = setting(
+        [], "COL", "Groups: race, race=White,Black, age=25..60 or age:25,60."
+    )
+    separately: bool = setting(False, "", "Measure each sensitive column alone, not intersected.")
+    protected: Names = setting([], "COL", "Audited and never a feature, but not searched.")
+    drop: Names = setting([], "COL", "Leave a column out.")
+    keep: Names = setting([], "COL", "Keep a column that was left out.")
+    categorical: Names = setting([], "COL", "Read as categories.")
+    numeric: Names = setting([], "COL", "Read as numbers.")
+    missing: Annotated[list[Value], Listed] = setting(
+        [], "[COL=]CODE", "A code for missing, such as age=999."
+    )
+    weight: str | None = setting(None, "COL", "Row weights.")
+    split: str | None = setting(None, "COL", "Says train, validation or test for each row.")
+    entity: str | None = setting(None, "COL", "Marks rows of one person or household.")
+    incumbent: str | None = setting(
+        None, "COL", "The current system's decisions or scores: COL or COL=600.."
+    )
 
-    gaps: Annotated[list[Gap], BeforeValidator(_as_list), Field(min_length=1)] = ["dp"]
-    eo_rate: Literal["tpr", "fpr"] | None = None
-    eodds: Literal["max", "sum"] = "max"
-    objective: Objective | None = None
-    decision_rate: Share | None = None
+    gaps: Names = setting(
+        ["dp"], "GAP", f"{', '.join(GAPS)}. Default: dp.", flag="gap", min_length=1
+    )
+    rates: Annotated[list[Annotated[Rate, BeforeValidator(_as_rate)]], Listed] = setting(
+        [], "NAME=CELLS", "A rate of your own, such as fdr=fp/fp+tp."
+    )
+    eo_rate: Literal["tpr", "fpr"] | None = setting(None, "RATE", "What eo compares: tpr or fpr.")
+    eodds: Literal["max", "sum"] = setting("max", "max|sum", "How eodds joins its two gaps.")
+    objective: str | None = setting(None, "MEASURE", f"{', '.join(OBJECTIVES)}.")
+    decision_rate: Share | None = setting(
+        None, "R", "The fixed share that gets the positive label."
+    )
 
-    methods: Annotated[Names, Field(min_length=1)] = ["mlp"]
-    resample: Literal["smotenc", "preferential"] | None = None
-    penalise: bool = False
-    network: NetworkConfig = NetworkConfig()
+    methods: Names = setting(
+        ["mlp"],
+        "METHOD",
+        "mlp (default), another method, or all.",
+        flag="method",
+        keyword="method",
+        min_length=1,
+    )
+    resample: Literal["smotenc", "preferential"] | None = setting(
+        None, "STEP", "smotenc or preferential, before the method."
+    )
+    penalise: bool = setting(False, "", "Add the MLP's penalties to another neural method.")
+    network: NetworkConfig = setting(NetworkConfig(), "", "")
 
-    trials: int | None = Field(default=None, ge=1, le=MAX_TRIALS)
-    seed: int = Field(default=0, ge=0, lt=2**31)
-    sampler: Literal["guided", "grid", "tpe", "nsga2", "random"] = "guided"
-    round_size: int = Field(default=32, ge=1, le=1024)
-    ranges: dict[str, tuple[float, float]] = {}
-    first_trials: list[dict[str, float]] = []
-    validation_share: Share = 0.2
-    test_share: Share = 0.2
-    cross_fit: bool | None = None
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = setting(
+        None, "N", "For each method. Default: 64, or 128 for more gaps.", keyword="n_trials"
+    )
+    seed: int = setting(0, "S", "Default: 0.", keyword="random_state", ge=0, lt=2**31)
+    repeats: int = setting(1, "N", "Run N seeds as one experiment.", may_change=True, ge=1, le=100)
+    sampler: str = setting(
+        "guided", "NAME", f"{', '.join(SAMPLERS)}, or a class of optuna.samplers."
+    )
+    round_size: int = setting(32, "N", "Trials asked for at once. Default: 32.", ge=1, le=1024)
+    ranges: Annotated[dict[str, tuple[float, float]], BeforeValidator(_as_ranges)] = setting(
+        {}, "NAME=LOW..HIGH", "A parameter's range, such as lambda_dp=-3..3."
+    )
+    first_trials: Annotated[
+        list[Annotated[dict[str, float], BeforeValidator(_as_trial)]], Listed
+    ] = setting([], "NAME=VALUE", "A trial to run first, such as lambda_dp=1.4.")
+    validation_share: Share = setting(0.2, "R", "The share of separate validation rows.")
+    test_share: Share = setting(0.2, "R", "The share of test rows. Default: 0.2.")
+    cross_fit: bool | None = setting(None, "", "Train and validate on folds of the same rows.")
 
     @field_validator("name")
     @classmethod
@@ -147,11 +230,25 @@ class StudyConfig(Settings):
         for name, (low, high) in self.ranges.items():
             if low >= high:
                 raise InputError(f"The range of {name} must rise; got [{low:g}, {high:g}].")
+        taken = [*GAPS, *OBJECTIVES, *(rate.name for rate in (*RATES, *OVERALL))]
+        for rate in self.rates:
+            if clash := {rate.name, rate.gap}.intersection(taken):
+                raise InputError(f"The name {min(clash)!r} is taken. Give your rate another.")
+            taken += [rate.name, rate.gap]
+        for kind, names, known in (
+            ("gap", self.gaps, gaps_of([*RATES, *self.rates])),
+            ("objective", filter(None, [self.objective]), OBJECTIVES),
+            ("sampler", [self.sampler] * ("Sampler" not in self.sampler), SAMPLERS),
+        ):
+            for name in names:
+                if name not in known:
+                    raise unknown(kind, name, known)
         return self
 
     @property
     def trials_per_method(self) -> int:
-        return self.trials or (64 if len(self.gaps) == 1 and "eodds" not in self.gaps else 128)
+        gaps = gaps_of([*RATES, *self.rates])
+        return self.trials or (64 if sum(len(gaps[name].rates) for name in self.gaps) == 1 else 128)
 
     @property
     def has_cross_fitted_base(self) -> bool:
@@ -161,8 +258,7 @@ class StudyConfig(Settings):
 
     def differences(self, other: "StudyConfig") -> list[str]:
         """Name the settings that keep `other` from continuing a study that began as this one."""
-        # The data's fingerprint stands in for where it lies and how its file is spelled.
-        free = {"name", "data", "sheet", "encoding", "decimal", "dates"}
+        free = {key for key in StudyConfig.model_fields if declared(key)["may_change"]}
         if self.sampler != "grid":
             free.add("trials")
         before, after = self.flat(), other.flat()
@@ -171,6 +267,11 @@ class StudyConfig(Settings):
             for key in before
             if key not in free and before[key] != after[key]
         ]
+
+    def changed(self) -> set[str]:
+        """The keys of `flat` whose values are not the defaults."""
+        usual = StudyConfig().flat()
+        return {key for key, value in self.flat().items() if value != usual[key]}
 
     def flat(self) -> dict[str, Any]:
         settings = self.model_dump(mode="json")
@@ -190,6 +291,13 @@ class Machines(Settings):
         if self.workers and self.scheduler:
             raise InputError("Choose one of --workers and --scheduler.")
         return self
+
+
+def declared(key: str) -> dict[str, Any]:
+    """What `setting` was told about a key."""
+    field = StudyConfig.model_fields[key]
+    assert isinstance(field.json_schema_extra, dict)
+    return {"description": field.description, **field.json_schema_extra}
 
 
 def check_name(name: str) -> str:
@@ -231,10 +339,10 @@ def _first_mistake(failure: ValidationError) -> InputError:
     if isinstance(context.get("error"), InputError):
         return InputError(str(context["error"]))
     keys = [str(part) for part in error["loc"][: 2 if error["loc"][0] == "network" else 1]]
-    setting = ".".join(keys)
+    key = ".".join(keys)
     if error["type"] == "extra_forbidden":
-        return unknown("setting", setting, StudyConfig().flat())
+        return unknown("setting", key, StudyConfig().flat())
     if error["type"] == "literal_error":
         choices = re.findall(r"'([^']+)'", context["expected"])
-        return unknown(setting.removesuffix("s"), error["input"], choices)
-    return InputError(f"Setting {setting!r} can't be {error['input']!r}: {error['msg']}.")
+        return unknown(key.removesuffix("s"), error["input"], choices)
+    return InputError(f"Setting {key!r} can't be {error['input']!r}: {error['msg']}.")

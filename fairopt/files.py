@@ -72,7 +72,7 @@ def read_json(path: Path) -> Json:
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Json) -> None:
     """Store arrays as safetensors, with JSON about them and a checksum for each part."""
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    text = json.dumps(about)
+    text = json.dumps(about, default=_refuse)
     checksums = {name: _checksum(array) for name, array in contiguous.items()}
     header = json.dumps({"about": text, "crc": zlib.crc32(text.encode()), "arrays": checksums})
     with replacing(path) as draft:
@@ -124,6 +124,10 @@ def check_format(path: Path, content: Json, supported: int) -> None:
             f"{path} has format version {found}, and this fairopt reads up to version "
             f"{supported}. Upgrade fairopt to open it."
         )
+
+
+def _refuse(value: Any) -> None:
+    raise value.refusal() if hasattr(value, "refusal") else TypeError(f"{value!r} is no JSON.")
 
 
 def _checksum(array: np.ndarray) -> int:

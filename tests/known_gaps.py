@@ -96,6 +96,6 @@ def share_passed(draw, count, true_gap, limit, repetitions):
             groups, says_yes, weights, entities = draw(random, rows, true_gap)
             labels = np.zeros(len(groups), int)
             sample = Sample(yardstick, groups[:, None], labels, weights, entities, sample)
-        evidence = Evidence(yardstick, {"dp": sample.by_slot(says_yes)})
+        evidence = Evidence(yardstick, {"selection": sample.by_slot(says_yes)})
         passed += budget.is_met(budget.bounds(evidence, 0.95))
     return passed / repetitions

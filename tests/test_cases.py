@@ -357,7 +357,7 @@ def test_every_gap_closes_for_any_number_of_groups(group_names, settings):
 
 def test_a_small_table_is_cross_fitted():
     study = study_of(people(400), trials=32)
-    assert study.about["sizes"] == {
+    assert study.metadata.sizes == {
         "train": 0,
         "val": pytest.approx(320, abs=2),
         "test": pytest.approx(80, abs=2),

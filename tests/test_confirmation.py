@@ -53,7 +53,7 @@ def test_repeating_an_entity_s_rows_adds_no_certainty():
     yardstick = Yardstick(Layout([Attribute("g", ["a"])]))
     entities = np.repeat(np.arange(100), 5)
     sample = Sample(yardstick, np.zeros((500, 1), int), np.zeros(500, int), np.ones(500), entities)
-    assert sample.overall(entities < 30).sizes == pytest.approx(100)
+    assert sample.by_slot(entities < 30).sizes[0] == pytest.approx(100)
 
 
 def test_weights_that_follow_the_outcome_widen_the_interval():
@@ -62,7 +62,7 @@ def test_weights_that_follow_the_outcome_widen_the_interval():
     sample = Sample(
         yardstick, np.zeros((1000, 1), int), np.zeros(1000, int), weights, np.arange(1000)
     )
-    assert sample.overall(decisions).sizes < 0.25 * weights.sum() ** 2 / (weights**2).sum()
+    assert sample.by_slot(decisions).sizes[0] < 0.25 * weights.sum() ** 2 / (weights**2).sum()
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,16 @@ def test_the_larger_number_is_positive_in_decisions_and_in_outcomes(decisions, o
     assert (dataset.incumbent["val"] == dataset.validation.labels).mean() > 0.6
 
 
+def test_outcomes_that_run_the_other_way_stop_an_audit():
+    frame = FRAME.assign(d=1 * (FRAME.income > 40_000), default=1 * (Y == "no"))
+    with pytest.raises(InputError, match="worse than guessing"):
+        fairopt.audit(frame, decision="d", sensitive="group", target="default")
+    stated = fairopt.audit(
+        frame, decision="d", sensitive="group", target="default", target_positive=0
+    )
+    assert (stated.groups.tpr > stated.groups.fpr).all()
+
+
 def test_a_group_too_small_to_judge_is_no_reference_and_sets_no_gap():
     frame = pd.DataFrame({"g": ["a"] * 500 + ["b"] * 500 + ["c"], "d": [0, 1] * 500 + [1]})
     result = fairopt.audit(frame, decision="d", sensitive="g")
@@ -55,7 +65,9 @@ def test_a_group_too_small_to_judge_is_no_reference_and_sets_no_gap():
     assert said(tiny, "can't be judged")
 
 
-@pytest.mark.parametrize("word", ["NA", "NULL", "#N/A", "Prefer not to say", "Declined to answer"])
+@pytest.mark.parametrize(
+    "word", ["NA", "NULL", "#N/A", "Prefer not to say", "Declined/Unknown", "-9"]
+)
 def test_no_answer_is_no_group_unless_it_is_named(tmp_path, word):
     frame = FRAME.assign(group=FRAME.group.mask(AGES < 25, word))
     frame.to_csv(tmp_path / "t.csv", index=False)
@@ -66,7 +78,7 @@ def test_no_answer_is_no_group_unless_it_is_named(tmp_path, word):
     named = dataset_of(frame, sensitive=[f"group={word},a"])
     assert named.yardstick.layout.attributes[0].groups == [word, "a", "b"]
     banded = dataset_of(FRAME.assign(age=np.where(AGES < 25, word, AGES)), sensitive=["age:50"])
-    assert said(banded, f"{(AGES < 25).sum()} rows with no value")
+    assert said(banded, f"{(AGES < 25).sum()} rows with no value" if word != "-9" else "--missing")
 
 
 @pytest.mark.parametrize(
@@ -90,7 +102,7 @@ def test_several_values_can_be_positive(cli):
     words = ["--positive", "Pass", "--positive", "Distinction", "--sensitive", "group"]
     assert cli("run", "t.csv", "--target", "approved", *words, "--trials", 1).status == 0
     study = Home().open("t")
-    assert study.about["labels"]["positive"] == "Pass or Distinction"
+    assert study.metadata.labels["positive"] == "Pass or Distinction"
     assert study.samples["val"].labels.mean() == pytest.approx((Y == "yes").mean(), abs=0.01)
     audited = cli("audit", "t.csv", "--decision", "approved", *words, "--json").json["groups"]
     assert audited[0]["selection_rate"] == pytest.approx((Y[FRAME.group == "a"] == "yes").mean())
@@ -127,6 +139,10 @@ def test_the_whole_one_hot_set_is_left_out(prefix):
     frame = FRAME.join(flags).assign(car=AGES % 2, boat=(AGES == 30).astype(int))
     left_out = dataset_of(frame, sensitive=[f"{prefix}black"], drop=["group"]).left_out
     assert set(left_out) == set(flags) - {f"{prefix}black"}
+    surveyed = frame.assign(**(2 - flags))
+    assert set(dataset_of(surveyed, sensitive=[f"{prefix}black"], drop=["group"]).left_out) == set(
+        left_out
+    )
     coded = frame.set_axis([*FRAME, "r1", "r2", "r3", "r4", "r5", "car", "boat"], axis=1)
     assert set(dataset_of(coded, sensitive=["r3"]).left_out) == {"r1", "r2", "r4", "r5"}
 
@@ -224,13 +240,23 @@ def test_a_likely_code_for_missing_is_named_and_can_be_declared():
     ("name", "values"),
     [
         ("patient_id", RANDOM.permutation(FRAME.index // 3) * 7),
+        ("SERIALNO", RANDOM.integers(100_000, 100_600, len(FRAME))),
+        ("sender", [f"P {n} <p{n}@example.org>" for n in RANDOM.integers(200, size=len(FRAME))]),
         ("who", FRAME.index // 3),
         ("contact", [f"p{n}@example.org" for n in RANDOM.permutation(FRAME.index // 10)]),
         ("Full name", [f"Person {chr(65 + n % 26)}{chr(97 + n // 26)}" for n in FRAME.index % 200]),
     ],
 )
 def test_an_id_that_repeats_is_left_out(name, values):
-    dataset = dataset_of(FRAME.assign(**{name: values}, ward_id=AGES % 8, age=np.sort(AGES)))
+    dataset = dataset_of(
+        FRAME.assign(
+            **{name: values},
+            ward_id=AGES % 8,
+            age=np.sort(AGES),
+            month=FRAME.index // 10,
+            claims_no=AGES * 2,
+        )
+    )
     assert list(dataset.left_out) == [name]
     assert said(dataset, repr(name), "--entity")
 

@@ -153,7 +153,7 @@ def test_a_gap_that_is_noise_has_no_say_in_the_knee_or_the_fairest():
 
 def test_a_front_spends_nothing_on_a_gap_that_is_already_within_its_noise():
     trials = study_of(people(3000), trials=64).trials
-    gaps, rates = trials.measures["val"]["dp"], trials.noise.unpenalised.rates["dp"]
+    gaps, rates = trials.measures["val"]["dp"], trials.noise.unpenalised.rates["selection"]
     error = np.sqrt(rates.variance()[:2].sum())
     assert np.count_nonzero(gaps[trials.front()] < error) == 1 < np.count_nonzero(gaps < error)
 

@@ -7,7 +7,8 @@ from sklearn import metrics as sklearn
 
 from fairopt.measures import pareto
 from fairopt.measures.counts import Attribute, Layout, Tally
-from fairopt.measures.yardstick import Yardstick, auc_of_histogram
+from fairopt.measures.objectives import auc_of_histogram
+from fairopt.measures.yardstick import Yardstick
 
 
 def measured(groups, labels, decisions, weights=None, **meaning):

@@ -1,3 +1,5 @@
+import builtins
+import re
 import subprocess
 from pathlib import Path
 
@@ -6,7 +8,8 @@ import pandas as pd
 import pytest
 
 from fairopt.reporting.connection import Destination, connect, database_uri
-from fairopt.reporting.runs import Entries, FinishedRun, insert_runs, write_run
+from fairopt.reporting.internals import insert_runs
+from fairopt.reporting.runs import Entries, FinishedRun, write_run
 from fairopt.reporting.tracking import publish
 from fairopt.store.home import Home
 from fairopt.store.serving import models_of
@@ -29,7 +32,7 @@ def test_every_trial_is_a_child_run_and_logging_again_adds_nothing(loans, client
 
 def test_the_parent_run_holds_the_settings_the_front_and_the_shap_plots(loans, client):
     parent, _ = runs_of(client, "loans")
-    assert parent.data.params["data_fingerprint"] == loans.open("loans").about["fingerprint"]
+    assert parent.data.params["data_fingerprint"] == loans.open("loans").metadata.fingerprint
     assert parent.data.params["gaps"] == "['dp', 'eo']"
     folder = Path(client.download_artifacts(parent.info.run_id, ""))
     names = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
@@ -101,3 +104,18 @@ def test_the_ui_shows_the_trials_the_front_a_model_and_the_shap_plots(loans, cli
         page.get_by_text("test_accuracy").first.wait_for()
         assert page.get_by_text(f"trial-{knee}").first.is_visible()
         assert page.outside == []
+
+
+def test_a_change_in_mlflow_s_private_interfaces_ends_no_run(cli, monkeypatch):
+    real = builtins.__import__
+
+    def without_internals(name, caller=None, *more, **keywords):
+        is_ours = (caller or {}).get("__name__", "").startswith("fairopt")
+        if is_ours and re.match(r"mlflow\.(store|tracking\._)", name):
+            raise ImportError(name)
+        return real(name, caller, *more, **keywords)
+
+    monkeypatch.setattr(builtins, "__import__", without_internals)
+    ran = cli("run", "german", "--trials", 3)
+    assert ran.status == 0, ran.err
+    assert_view_is_whole(mlflow.MlflowClient(database_uri(Home())), Home().open("german"))

@@ -14,7 +14,7 @@ from fairopt import InputError
 from fairopt.cli import ui
 from fairopt.config import Machines, name_from
 from fairopt.methods import devices
-from fairopt.model import base
+from fairopt.model import heads
 from fairopt.search.loop import run_study
 from fairopt.search.workers import ranks_by_host
 from fairopt.store.home import Home
@@ -24,7 +24,7 @@ from tests.servers import FAIROPT, free_port
 
 
 def test_on_macos_every_call_of_lightgbm_asks_for_one_thread(monkeypatch):
-    monkeypatch.setattr(base, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(heads, "platform", "darwin")
     asked, as_text = [], lightgbm.basic._param_dict_to_str
 
     def record(parameters):

@@ -234,6 +234,11 @@ def test_ordinary_rows_and_later_dates_stop_nothing(cli, folder):
     assert (ran.status, "'born': 100%" in ran.err) == (0, True)
 
 
+def test_next_year_is_no_grave_change():
+    (model,) = models_of(study_of(FRAME.assign(yr=2018 + FRAME.index % 6), trials=1), [0])
+    assert [finding.is_grave for finding in model.read(FRAME.assign(yr=2024))[1]] == [False]
+
+
 def test_formulas_without_values_are_missing(cli, folder):
     FRAME[:60].assign(income="=1+1").to_excel("t.xlsx", index=False)
     ran = cli("predict", folder / "plain", "t.xlsx", "--out", "s.csv")
@@ -284,7 +289,7 @@ def test_only_an_earlier_output_is_replaced_and_it_keeps_its_mode(cli, folder, l
     words = ["predict", folder / "plain", "t.csv", "--reasons", 1, "--out", name]
     if name == "out.html":
         words = ["report", "loans", "--home", loans.path, "--out", name]
-    Path(name).write_text("name,score\nmine,1\n")
+    Path(name).write_text("name,prediction,score\nmine,1,1\n")
     Path(name).chmod(0o640)
     ran = cli(*words)
     assert (ran.status, "--force" in ran.err, "mine" in Path(name).read_text()) == (2, True, True)

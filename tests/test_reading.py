@@ -101,6 +101,7 @@ FORMS = {
     "described.csv": CLEAN.replace("\n", "\nPay,Owed,Work,Area,Kind,Outcome\n", 1).encode(),
     "total.csv": f"{CLEAN}Total,{FRAME.debt.sum()},,,,212\n".encode(),
     "sum.csv": f"{CLEAN}{FRAME.income.sum()},,,,,\n".encode(),
+    "footers.csv": f"{CLEAN}Median,{FRAME.debt.median()},,,,\nSource: our files,,,,,\n".encode(),
     "bounded.csv": CLEAN.replace("\n4", "\n>4", 9).encode(),
 }
 
@@ -205,6 +206,11 @@ def test_a_person_is_not_taken_for_units_or_a_total(tmp_path):
     rows = "firm,pay,job\nTotal,unknown,cook\nShell,10,nurse\nTotal,12,driver\n"
     (tmp_path / "t.csv").write_text(rows)
     assert len(read_table(tmp_path / "t.csv", ["pay"]).frame) == 3
+    rated = FRAME[["income", "debt"]].assign(note="")
+    rated.insert(0, "rating", np.resize(["Good", "Poor", "Average"], len(FRAME)))
+    for rows in (3, 4, 399):
+        rated[:rows].to_csv(tmp_path / "t.csv", index=False)
+        assert len(read_table(tmp_path / "t.csv", ["debt"]).frame) == rows
 
 
 @pytest.mark.parametrize(

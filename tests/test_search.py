@@ -107,7 +107,7 @@ def test_first_trials_may_lie_outside_the_range(tmp_path, sampler):
         ({"methods": "lfr", "first_trials": [{"prototypes": 7}]}, "Choose from 16, 8"),
         ({"methods": "lfr", "ranges": {"prototypes": [2, 4]}}, "takes no range"),
         ({"ranges": {"lambda_pd": [0, 1]}}, "Did you mean 'lambda_dp'"),
-        ({"methods": "covariance-svm", "penalise": True}, "needs a neural method"),
+        ({"methods": "covariance-svm", "penalise": True}, "would ignore the setting 'penalise'"),
         ({"decision_rate": 0.01}, "would count as degenerate"),
     ],
 )

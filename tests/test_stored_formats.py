@@ -15,8 +15,8 @@ import pytest
 from fairopt import load_model
 from fairopt.model.served import MODEL_FORMAT
 from fairopt.store.home import Home
+from fairopt.store.metadata import STUDY_FORMAT
 from fairopt.store.serving import models_of
-from fairopt.store.study import STUDY_FORMAT
 from tests.people import FLAGS, coded_people
 
 FORMATS = Path(__file__).with_name("formats")
@@ -40,7 +40,7 @@ def test_stored_models_give_their_expected_predictions(folder):
         scored = model.decide(rows)
         assert scored.prediction.tolist() == expected["predictions"][name]
         # A study of format 1 stores no scores: they are calibrated when a model is taken from it.
-        if name == "saved" or study.about["format"] > 1:
+        if name == "saved" or study.metadata.format > 1:
             np.testing.assert_allclose(scored.score, expected["scores"][name], atol=1e-3)
 
 
@@ -67,7 +67,7 @@ def test_a_study_with_moved_thresholds_opens_and_continues_on_its_own_split(cli,
     ran = cli("run", "moved.csv", *FLAGS, "--categorical", "code", "--trials", 20)
     assert ran.status == 0, ran.err
     after = Home().open("moved")
-    assert (len(after.trials), after.about["sizes"]) == (20, before.about["sizes"])
+    assert (len(after.trials), after.metadata.sizes) == (20, before.metadata.sizes)
     np.testing.assert_array_equal(after.trials.counts[:12], before.trials.counts)
     newest = models_of(after, [19])[0].predict(frame) == frame.approved
     assert newest.mean() == pytest.approx(after.records([19])[0]["val_accuracy"], abs=0.04)

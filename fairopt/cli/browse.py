@@ -78,9 +78,12 @@ def show_trials(study: "Study", numbers: Sequence[int], more: Sequence[str] = ()
         figures = [record[f"val_{name}"] for name in measures]
         figures += [_with_margin(record, name) for name in on_test]
         rows.append([record["trial"], *settings, *figures, ", ".join(filter(None, [role, *state]))])
-    header = ["trial", *parameters, *(f"val_{name}" for name in measures)]
+    # A gap that is named after its rate could be taken for that rate.
+    rates = {rate.name for rate in study.yardstick.rates}
+    headings = {name: f"{name} gap" if name in rates else name for name in on_test}
+    header = ["trial", *parameters, *(f"val_{headings[name]}" for name in measures)]
     is_worst_off = {name: name.endswith(("_lowest", "_highest")) for name in on_test}
-    header += [name if is_worst_off[name] else f"test_{name}" for name in on_test]
+    header += [name if is_worst_off[name] else f"test_{headings[name]}" for name in on_test]
     show_table([*header, ""], rows, left=[len(header)])
     worst_off = " and ".join(name for name in on_test if is_worst_off[name])
     show(f"{worst_off}: the worst-off group's rate on the test rows.")
@@ -105,5 +108,5 @@ def _entry(study: "Study") -> dict[str, Any]:
         "gaps": study.config.gaps,
         "sensitive": study.config.sensitive,
         "methods": study.config.methods,
-        "created": study.about["created"],
+        "created": study.metadata.created,
     }

@@ -54,7 +54,7 @@ def _explain(study: "Study", numbers: list[int]) -> None:
 
     try:
         dataset = dataset_of(study, load_table(study.config), study.config)
-        if dataset.fingerprint() != study.about["fingerprint"]:
+        if dataset.fingerprint() != study.metadata.fingerprint:
             raise InputError("It has changed since the study ran.")
     except InputError as cause:
         reason = cause if study.config.data else "The study was run from Python."
@@ -74,16 +74,15 @@ def compare(
     tracking_uri: options.TrackingUri = None,
     home: options.HomeOption = None,
 ) -> None:
-    """Overlay fronts: of several studies, or of one study's methods. Default: compare.html."""
+    """Overlay fronts: of studies, or of one's methods or repeats. Default: compare.html."""
     from fairopt.cli.pages import check_page_path, deliver_page
     from fairopt.reporting import comparison
     from fairopt.reporting.connection import Destination
     from fairopt.store.home import Home
 
     out, studies = check_page_path(out or Path("compare.html"), force), Home(home)
-    figures, page = comparison.compare(
-        [studies.open_with_trials(n) for n in dict.fromkeys(names)], gap
-    )
+    repeats = {name: [studies.open(n) for n in studies.repeats(name)] for name in names}
+    figures, page = comparison.compare(list(map(studies.open_with_trials, repeats)), gap, repeats)
     notify(figures["notes"])
     if as_json:
         show_json(figures)

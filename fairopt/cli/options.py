@@ -1,9 +1,16 @@
 """Arguments and options that several commands share."""
 
+import re
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from fairopt.config import StudyConfig, declared
+
+Command = Callable[..., None]
 
 
 def option(flag: str, metavar: str, text: str) -> Any:
@@ -12,6 +19,40 @@ def option(flag: str, metavar: str, text: str) -> Any:
 
 def switch(flag: str, text: str) -> Any:
     return typer.Option(flag, help=text)
+
+
+def flag_of(key: str) -> Any:
+    """The option for one of a study's settings."""
+    about = declared(key)
+    name = (about["flag"] or key).replace("_", "-")
+    if not about["metavar"]:
+        return typer.Option(f"--{name}/--no-{name}", help=about["description"], show_default=False)
+    return option(f"--{name}", about["metavar"], about["description"])
+
+
+def with_settings(command: Command) -> Command:
+    """Give a command that takes `**settings` an option for each of a study's."""
+    own = [p for p in signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+    added = []
+    for key, field in StudyConfig.model_fields.items():
+        if field.description:
+            words = re.findall(r"\w+", str(field.annotation))
+            kinds: dict[str, Any] = {
+                "list": list[str],
+                "dict": list[str],
+                "str": str,
+                "Literal": str,
+            }
+            kinds |= {"bool": bool, "int": int, "float": float}
+            kind: Any = next(kind for word, kind in kinds.items() if word in words)
+            annotation = Annotated[kind | None, flag_of(key)]
+            added.append(
+                Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            )
+    last = [p.replace(kind=p.KEYWORD_ONLY) for p in own[1:]]
+    command.__signature__ = Signature([own[0], *added, *last])  # type: ignore[attr-defined]
+    command.__annotations__ = {p.name: p.annotation for p in (*own, *added)}
+    return command
 
 
 StudyName = Annotated[str, typer.Argument(metavar="NAME", help="A study, as `list` shows it.")]
@@ -25,31 +66,17 @@ TrackingUri = Annotated[
     ),
 ]
 AsJson = Annotated[bool, switch("--json", "Print JSON.")]
-Sheet = Annotated[str | None, option("--sheet", "NAME", "The workbook's sheet to read.")]
-Decimal = Annotated[
-    str | None, option("--decimal", ".|,", "The decimal mark, if the file leaves it in doubt.")
-]
-Encoding = Annotated[
-    str | None, option("--encoding", "NAME", "A text file's encoding, such as cp1250 or gbk.")
-]
-Dates = Annotated[str | None, option("--dates", "ORDER", "day-first or month-first.")]
-Missing = Annotated[
-    list[str] | None, option("--missing", "[COL=]CODE", "A code for missing, such as age=999.")
-]
 Force = Annotated[bool, switch("--force", "Replace a file that fairopt did not write.")]
-Positive = Annotated[
-    list[str] | None, option("--positive", "VALUE", "A value that means yes, or a range: 10..20.")
-]
-Favourable = Annotated[
-    str | None,
-    option("--favourable", "VALUE", "The value that a person would want. Default: the positive."),
-]
-Sensitive = Annotated[
-    list[str] | None,
-    option("--sensitive", "COL", "Groups: race, race=White,Black, age=25..60 or age:25,60."),
-]
 Reference = Annotated[
     str | None, option("--reference", "COL=GROUP", "Compare each group with this one alone.")
 ]
-Weight = Annotated[str | None, option("--weight", "COL", "Row weights.")]
-Entity = Annotated[str | None, option("--entity", "COL", "Marks rows of one person or household.")]
+Sheet = Annotated[str | None, flag_of("sheet")]
+Encoding = Annotated[str | None, flag_of("encoding")]
+Decimal = Annotated[str | None, flag_of("decimal")]
+Dates = Annotated[str | None, flag_of("dates")]
+Missing = Annotated[list[str] | None, flag_of("missing")]
+Positive = Annotated[list[str] | None, flag_of("positive")]
+Favourable = Annotated[str | None, flag_of("favourable")]
+Sensitive = Annotated[list[str] | None, flag_of("sensitive")]
+Weight = Annotated[str | None, flag_of("weight")]
+Entity = Annotated[str | None, flag_of("entity")]

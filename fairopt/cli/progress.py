@@ -1,13 +1,12 @@
 """What `run` prints while a study runs, and when it is done."""
 
-from pathlib import Path
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from fairopt.cli.browse import show_trials
-from fairopt.cli.output import command, notify, say, show
+from fairopt.cli.output import notify, say, show
 from fairopt.data.dataset import Dataset
 from fairopt.search.observer import Observer
 from fairopt.store.study import Study
@@ -37,7 +36,7 @@ class Narrator(Observer):
 
     def stored_round(self, study: Study) -> None:
         if not self._has_shown_gaps:
-            notify(study.notices[len(study.about["notices"]) :])
+            notify(study.notices[len(study.metadata.notices) :])
             say(unpenalised_gaps(study)[0])
             self._has_shown_gaps = True
         self._bar.update(self._task, completed=len(study.trials))
@@ -57,24 +56,3 @@ class Narrator(Observer):
     def _stop_bar(self) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
-
-
-class NextSteps(Observer):
-    def __init__(self, home: Path | None) -> None:
-        self._home = home
-
-    def finished(self, study: Study, dataset: Dataset) -> None:
-        gap = study.trials.gaps[0]
-        budget = ["--min-ratio", 0.8] if gap == "impact_ratio" else ["--max-gap", f"{gap}=0.05"]
-        name, home = study.name, self._home
-        steps = {
-            command("ui", home=home): "browse the study in MLflow",
-            command("front", name, home=home): "the whole front",
-            command(
-                "select", name, *budget, "--out", "model", home=home
-            ): "confirm and save a model",
-            command("report", name, home=home): "what it does to each group",
-        }
-        show("Next:")
-        for line, purpose in steps.items():
-            show(f"  {line.ljust(max(map(len, steps)))}  # {purpose}")

@@ -6,122 +6,79 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fairopt.cli import options
-from fairopt.cli.options import option, switch
-from fairopt.cli.output import notify, say
+from fairopt.cli.options import option
+from fairopt.cli.output import command, notify, say, show
+from fairopt.config import Machines, name_from, read_study_file
 from fairopt.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from fairopt.data.dataset import Dataset
-
-Text = str | None
-Texts = list[str] | None
+    from fairopt.store.study import Study
 
 
+@options.with_settings
 def run(
-    context: typer.Context,
     source: Annotated[
         str, typer.Argument(help="A study file (.toml), a table, or adult, bank, compas or german.")
     ],
-    target: Annotated[Text, option("--target", "COL", "The column to predict.")] = None,
-    positive: options.Positive = None,
-    negative: Annotated[
-        Texts, option("--negative", "VALUE", "A value that means no; other rows are left out.")
-    ] = None,
-    favourable: options.Favourable = None,
-    sensitive: options.Sensitive = None,
-    separately: Annotated[
-        bool, switch("--separately", "Measure each sensitive column alone, not intersected.")
-    ] = False,
-    protected: Annotated[
-        Texts, option("--protected", "COL", "Audited and never a feature, but not searched.")
-    ] = None,
-    drop: Annotated[Texts, option("--drop", "COL", "Leave a column out.")] = None,
-    keep: Annotated[Texts, option("--keep", "COL", "Keep a column that was left out.")] = None,
-    categorical: Annotated[Texts, option("--categorical", "COL", "Read as categories.")] = None,
-    numeric: Annotated[Texts, option("--numeric", "COL", "Read as numbers.")] = None,
-    weight: options.Weight = None,
-    entity: options.Entity = None,
-    split: Annotated[
-        Text, option("--split", "COL", "Says train, validation or test for each row.")
-    ] = None,
-    incumbent: Annotated[
-        Text,
-        option("--incumbent", "COL", "The current system's decisions or scores: COL or COL=600.."),
-    ] = None,
-    sheet: options.Sheet = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    encoding: options.Encoding = None,
-    missing: options.Missing = None,
-    gaps: Annotated[
-        Texts, option("--gap", "GAP", "dp (default), eo, eodds, tpr, fpr or impact_ratio.")
-    ] = None,
-    objective: Annotated[
-        Text, option("--objective", "MEASURE", "accuracy, balanced_accuracy or auc.")
-    ] = None,
-    decision_rate: Annotated[
-        float | None,
-        option("--decision-rate", "R", "The fixed share that gets the positive label."),
-    ] = None,
-    methods: Annotated[
-        Texts, option("--method", "METHOD", "mlp (default), another of docs/methods.md, or all.")
-    ] = None,
-    resample: Annotated[
-        Text, option("--resample", "STEP", "smotenc or preferential, before the method.")
-    ] = None,
-    penalise: Annotated[
-        bool, switch("--penalise", "Add the MLP's penalties to another neural method.")
-    ] = False,
-    sampler: Annotated[
-        Text, option("--sampler", "NAME", "guided (default), grid, tpe, nsga2 or random.")
-    ] = None,
-    trials: Annotated[
-        int | None, option("--trials", "N", "For each method. Default: 64, or 128 for more gaps.")
-    ] = None,
-    seed: Annotated[int | None, option("--seed", "S", "Default: 0.")] = None,
-    name: Annotated[Text, option("--name", "NAME", "Default: the file's stem.")] = None,
-    round_size: Annotated[
-        int | None, option("--round-size", "N", "Trials asked for at once. Default: 32.")
-    ] = None,
     workers: Annotated[int | None, option("--workers", "N", "Train in N local processes.")] = None,
-    scheduler: Annotated[Text, option("--scheduler", "ADDRESS", "Train on a Dask cluster.")] = None,
+    scheduler: Annotated[
+        str | None, option("--scheduler", "ADDRESS", "Train on a Dask cluster.")
+    ] = None,
     device: Annotated[str, option("--device", "DEVICE", "auto (default), cpu or cuda.")] = "auto",
     tracking_uri: options.TrackingUri = None,
     home: options.HomeOption = None,
+    **settings: Any,
 ) -> None:
     """Run a study, or continue it. An option that takes several values is repeated."""
-    from fairopt.config import Machines, StudyConfig
     from fairopt.data.builtin import configure, load_table
-    from fairopt.methods.registry import method_names
+    from fairopt.methods.registry import find_methods
     from fairopt.reporting.connection import Destination
-    from fairopt.search.opening import dataset_for
+    from fairopt.search.opening import dataset_for, repeats_of
     from fairopt.store.home import Home
 
-    flags = {
-        key: value
-        for key, value in context.params.items()
-        if key in StudyConfig.model_fields and value not in (None, (), []) and value is not False
-    }
+    flags = {key: value for key, value in settings.items() if value not in (None, [])}
     config = configure(settings_of(source) | flags)
-    method_names(config.methods)
+    find_methods(config)
     machines = Machines.build({"workers": workers, "scheduler": scheduler, "device": device})
     studies = Home(home)
-    destination = Destination.of(studies, tracking_uri)
-    dataset = dataset_for(load_table(config), config, studies)
-    _introduce(dataset)
+    destination, table, first = Destination.of(studies, tracking_uri), load_table(config), None
+    for own in repeats_of(config):
+        dataset = dataset_for(table, own, studies)
+        if first is None:
+            _introduce(dataset)
 
-    from fairopt.cli.progress import Narrator, NextSteps
-    from fairopt.reporting.tracking import Tracker
-    from fairopt.search.loop import run_study
+        from fairopt.cli.progress import Narrator
+        from fairopt.reporting.tracking import Tracker
+        from fairopt.search.explaining import Explainer
+        from fairopt.search.loop import run_study
 
-    tracker = Tracker(destination, lambda notice: notify([notice]))
-    with Narrator() as narrator:
-        run_study(config, dataset, studies, [narrator, tracker, NextSteps(home)], machines)
+        tracker = Tracker(destination, lambda notice: notify([notice]))
+        with Narrator() as narrator:
+            observers = [narrator, Explainer(), tracker]
+            study = run_study(own, dataset, studies, observers, machines, repeat_of=first)
+        first = first or study
+    assert first
+    _show_next_steps(first, home)
+
+
+def _show_next_steps(study: "Study", home: Path | None) -> None:
+    gap, name = study.yardstick.gaps[study.trials.gaps[0]], study.name
+    budget = gap.flag(gap.usual_limit).split()
+    steps = {
+        "browse the study in MLflow": ["ui"],
+        "the whole front": ["front", name],
+        "confirm and save a model": ["select", name, *budget, "--out", "model"],
+        "what it does to each group": ["report", name],
+    } | ({"the mean front of the repeats": ["compare", name]} if study.config.repeats > 1 else {})
+    lines = {purpose: command(*words, home=home) for purpose, words in steps.items()}
+    show("Next:")
+    for purpose, line in lines.items():
+        show(f"  {line.ljust(max(map(len, lines.values())))}  # {purpose}")
 
 
 def settings_of(source: str) -> dict[str, Any]:
     """The settings that the command's argument stands for."""
-    from fairopt.config import name_from, read_study_file
     from fairopt.data.builtin import BUILT_IN
 
     path = Path(source).expanduser()

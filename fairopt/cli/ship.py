@@ -115,13 +115,15 @@ def predict(
     import pandas as pd
 
     from fairopt.data.reading import read_table
-    from fairopt.data.writing import check_output, write_table
+    from fairopt.data.writing import check_output, check_replaceable, write_table
     from fairopt.model.served import Coded, load_model
 
     if out.exists() and file.exists() and out.samefile(file):
         raise InputError(f"--out is the input file, {file}. Write to another.")
-    check_output(out, force)
+    check_output(out)
     model = load_model(model_dir)
+    if not force:
+        check_replaceable(out, model.columns)
     if not 0 <= reasons <= len(model.columns):
         raise InputError(
             f"--reasons can be 1 to {len(model.columns)}, the model's number of columns."

@@ -1,7 +1,7 @@
 """`sync` and `delete`."""
 
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Annotated
 
 import typer
@@ -44,7 +44,7 @@ def delete(
     tracking_uri: options.TrackingUri = None,
     home: options.HomeOption = None,
 ) -> None:
-    """Delete a study for good, with its runs and models in MLflow."""
+    """Delete a study for good, with its repeats, and its runs and models in MLflow."""
     from fairopt.reporting.connection import Destination
     from fairopt.reporting.tracking import unpublish
     from fairopt.store.home import Home
@@ -55,12 +55,16 @@ def delete(
         sys.stdin.isatty() and typer.confirm(f"Delete {name!r} for good?", err=True)
     ):
         raise InputError(f"Nothing was deleted. Add --yes to delete {name!r} for good.")
-    with studies.lock(name):
-        study_id, team = None, Destination.of(studies, tracking_uri)
-        with suppress(InputError):  # A damaged study can be deleted too.
-            study_id = studies.open(name).about["id"]
-        views = [team] * bool(team.address and study_id)
+    team, named = Destination.of(studies, tracking_uri), [*studies.repeats(name), name]
+    with ExitStack() as locks:
+        ids = []
+        for own in named:
+            locks.enter_context(studies.lock(own))
+            with suppress(InputError):  # A damaged study can be deleted too.
+                ids.append(studies.open(own).metadata.id)
+        views = [team] * bool(team.address and ids)
         views += [Destination(studies)] * (studies.path / "mlflow.db").exists()
-        unpublish(name, study_id, views)
-        studies.delete(name)
-    say(f"Deleted {name}.")
+        unpublish(studies.experiment(name), ids if len(ids) == len(named) else None, views)
+        for own in named:
+            studies.delete(own)
+    say(f"Deleted {', '.join(reversed(named))}.")

@@ -12,7 +12,7 @@ from fairopt.data.dataset import named_columns
 from fairopt.data.download import Download
 from fairopt.data.reading import read_table
 from fairopt.data.table import Table
-from fairopt.errors import InputError
+from fairopt.errors import InputError, unknown
 
 _BUNDLED = Path(__file__).with_name("bundled")
 
@@ -69,6 +69,13 @@ BUILT_IN = {
         {"target": "credit", "positive": "good", "sensitive": ["sex"]},
     ),
 }
+
+
+def load_dataset(name: str) -> pd.DataFrame:
+    """A built-in table: `adult` or `german`, or by download `compas` or `bank`."""
+    if name not in BUILT_IN:
+        raise unknown("data set", name, BUILT_IN)
+    return BUILT_IN[name].load().frame
 
 
 def configure(settings: dict[str, Any]) -> StudyConfig:

@@ -22,7 +22,7 @@ from fairopt.data.table import Table, possible_columns, split_specification
 from fairopt.data.text import value_key
 from fairopt.errors import InputError, counted
 from fairopt.limits import MIN_ROWS
-from fairopt.measures.counts import RATE_LABELS, UNKNOWN, Layout, Tally, denominators
+from fairopt.measures.counts import UNKNOWN, Layout, Tally
 from fairopt.measures.yardstick import Yardstick
 
 # Below this a fifth of the rows is so noisy that any method is worth fitting again for each fold.
@@ -207,7 +207,7 @@ def _divide(
     is_stated = bool(config.split) and VALIDATION in parts
     rest = parts != TEST
     cross_fit = config.cross_fit
-    if cross_fit is None:
+    if cross_fit is None and "validation_share" not in config.changed():
         is_worth_it = config.has_cross_fitted_base or len(parts) < CROSS_FIT_BELOW_ROWS
         cross_fit = not is_stated if config.split else is_worth_it
     if cross_fit:
@@ -249,20 +249,20 @@ def _yardstick(
     counts = tally(np.zeros(len(validation), np.intp))
     eo_rate = config.eo_rate or ("tpr" if words.favourable else "fpr")
     too_small: dict[str, list[int]] = {}
-    yardstick = Yardstick(layout, words.favourable, eo_rate, config.eodds, too_small)
-    searched = {rate: gap for gap in config.gaps for rate in yardstick.rates_behind(gap)}
+    yardstick = Yardstick(layout, words.favourable, eo_rate, config.eodds, too_small, config.rates)
+    searched = {rate: gap for gap in config.gaps for rate in yardstick.gaps[gap].rates}
     steering = np.concatenate([layout.known(attribute) for attribute in layout.steering])
     known = np.concatenate([layout.known(index) for index in range(len(layout.attributes))])
-    for rate in RATE_LABELS:
-        sizes = denominators(counts, rate)
+    for rate in yardstick.rates:
+        sizes = counts.sum(axis=-1) @ rate.labels
         for fewest in (MIN_GROUP_ROWS, _MIN_GROUP_ROWS_AT_A_PINCH):
-            too_small[rate] = known[sizes[known] < fewest].tolist()
+            too_small[rate.gap] = known[sizes[known] < fewest].tolist()
             if yardstick.compared(rate):
                 break
-        named = np.intersect1d(steering, too_small[rate])
+        named = np.intersect1d(steering, too_small[rate.gap])
         if rate not in searched or not len(named):
             continue
-        which = "" if rate == "dp" else f" with the label {words[rate == 'tpr']!r}"
+        which = "" if rate.labels.all() else f" with the label {words[rate.labels[1]]!r}"
         small = ", ".join(f"{layout.names[s][1]!r} ({sizes[s]:.0f})" for s in named)
         problem = f"Too few validation rows{which} to measure {searched[rate]} for {small}"
         if not yardstick.compared(rate):

@@ -8,7 +8,7 @@ import numpy as np
 from fairopt.config import StudyConfig
 from fairopt.data import screening
 from fairopt.data.columns import Column, Kind, filled, read_columns
-from fairopt.data.flags import FLAG_LEVELS, as_flag, one_hot_siblings, only_group
+from fairopt.data.flags import as_flag, one_hot_siblings, only_group
 from fairopt.data.inference import Inference
 from fairopt.data.parsing import holds_numbers, read_numbers
 from fairopt.data.table import Table, split_specification
@@ -72,7 +72,7 @@ class FeatureReader:
                     f"Column {name!r} alone all but gives away the target. "
                     "Use --drop if it is not known when the decision is made."
                 )
-        reasons |= self._screen_flags(columns, codes, remarks)
+        reasons |= self._screen_flags(remarks)
         kept_anyway = {table.find(name) for name in self.config.keep}
         left_out = {n: why for n, why in reasons.items() if why and n not in kept_anyway}
         for name in names:
@@ -112,18 +112,15 @@ class FeatureReader:
                 return reason or f"it is a copy of {other.name!r}"
         return reason
 
-    def _screen_flags(
-        self, columns: list[Column], codes: np.ndarray, remarks: dict[str, list[str]]
-    ) -> dict[str, str]:
+    def _screen_flags(self, remarks: dict[str, list[str]]) -> dict[str, str]:
         rows, layout, reasons = self.learn_from, self.layout, {}
-        found = {c.name: as_flag(c, codes[rows, at]) for at, c in enumerate(columns)}
+        found = {name: as_flag(self.table.frame[name][rows]) for name in self.names}
         flags = {name: flag for name, flag in found.items() if flag is not None and flag.any()}
         for index, attribute in enumerate(layout.attributes):
             if attribute.name not in self.table.frame.columns:
                 continue
-            levels = levels_of(self.table.frame[attribute.name][rows])
-            if levels.keys in FLAG_LEVELS:
-                for name in one_hot_siblings(attribute.name, levels.codes == 1, flags):
+            if (own := as_flag(self.table.frame[attribute.name][rows])) is not None:
+                for name in one_hot_siblings(attribute.name, own, flags):
                     reasons[name] = f"it is of one one-hot set with {attribute.name!r}"
             groups = self.slots[rows, index] - layout.starts[index]
             groups = np.where(groups < len(attribute.groups), groups, -1)

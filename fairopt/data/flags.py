@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
-from fairopt.data.columns import Column
-from fairopt.data.text import header_key
+from fairopt.data.text import NUMBER_BLANKS, YES_AND_NO, header_key, levels_of
 
-FLAG_LEVELS = (["false", "true"], ["no", "yes"], ["n", "y"], ["0", "1"])
+# No, and then yes. Surveys code yes as 1 and no as 2, and forms tick with an x.
+_FLAG_LEVELS = [*((no, yes) for yes, no in YES_AND_NO), ("0", "1"), ("2", "1"), ("", "x")]
 _GROUP_WORDS = re.compile(
     r"white|caucasian|black|african|asian|hispanic|latin[oax]|native|indian|amind|pacific|hipac"
     r"|islander|male|female|m[ae]n|wom[ae]n|christian|muslim|jewish|hindu|catholic|protestant"
@@ -17,16 +18,15 @@ _SEX = re.compile(r"sex|gender|(fe)?male|(wo)?m[ae]n")
 _NO_CHANCE = 1e-3
 
 
-def as_flag(column: Column, codes: np.ndarray) -> np.ndarray | None:
+def as_flag(cells: pd.Series) -> np.ndarray | None:
     """Where a yes/no column is yes."""
-    if column.kind == "category":
-        levels = [level for level in column.levels if level]
-        pair = next((pair for pair in FLAG_LEVELS if levels and set(levels) <= set(pair)), None)
-        if pair is None:
-            return None
-        no = column.levels.index(pair[0]) if pair[0] in levels else -1
-        return (codes != no) & ~np.isnan(codes) & (codes != (0 if "" in column.levels else -1))
-    return codes == 1 if np.isin(codes[~np.isnan(codes)], (0, 1)).all() else None
+    if cells.iloc[:100].nunique() > 4:
+        return None
+    levels = levels_of(cells, NUMBER_BLANKS)
+    for no, yes in _FLAG_LEVELS:
+        if yes in levels.keys and set(levels.keys) <= {no, yes}:
+            return levels.codes == levels.keys.index(yes)
+    return None
 
 
 def one_hot_siblings(name: str, own: np.ndarray, flags: Mapping[str, np.ndarray]) -> list[str]:
@@ -47,7 +47,8 @@ def one_hot_siblings(name: str, own: np.ndarray, flags: Mapping[str, np.ndarray]
         if flag.any() and is_telling and not (flag & covered).any():
             exclusive.append(other)
             covered = covered | flag
-    is_a_set = len(found) + len(exclusive) > 1 and not _SEX.fullmatch(_words(name)[-1])
+    is_several = len(found) + len(exclusive) > 1 and (bool(found) or covered.mean() > 0.7)
+    is_a_set = is_several and not _SEX.fullmatch(_words(name)[-1])
     return found + exclusive * bool(is_a_set or covered.mean() > 0.98)
 
 

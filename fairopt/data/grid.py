@@ -65,11 +65,11 @@ def _data_rows(rows: Iterable[Row], header: list[str], notices: list[str]) -> It
     named = max(i for i, name in enumerate(header) if name.strip()) + 1
     short, skipped = [], []
     for line, cells in rows:
-        if len(cells) == width and cells[0].strip() and cells != header:
+        if len(cells) == width and cells[0].strip() and cells[-1] and cells != header:
             yield cells
         elif not "".join(cells).strip():
             continue
-        elif cells == header or (len(cells) == 1 and named > 2 and _is_remark(cells[0])):
+        elif cells == header or (named > 2 and _is_remark(cells)):
             skipped.append(line)
         elif "".join(cells[width:]).strip():
             raise InputError(
@@ -89,8 +89,11 @@ def _data_rows(rows: Iterable[Row], header: list[str], notices: list[str]) -> It
         )
 
 
-def _is_remark(cell: str) -> bool:
-    return cell.lstrip().startswith("#") or len(cell.split()) > 1
+def _is_remark(cells: list[str]) -> bool:
+    """A spreadsheet pads a remark with empty cells, as it would a nearly empty person."""
+    first = cells[0].lstrip()
+    is_marked = first.startswith(("#", "*")) or ": " in first
+    return not any(cells[1:]) and (is_marked or (len(cells) == 1 and len(first.split()) > 1))
 
 
 def _columns(rows: Iterator[list[str]], width: int, has_numbers: bool) -> list[pd.Series]:

@@ -24,7 +24,8 @@ _NO_ANSWER = re.compile(
     r"|reported|recorded|answered|collected)\b.*|(i )?(do not|don't) know"
     r"|(i('d| would)? )?(prefers?|rather|chose|choose) not to .*|(i'd |i would )?rather not say"
     r"|(i )?(do not|don't|does not) (wish|want) to .*|(i )?decline[sd]?( to .*)?"
-    r"|keine angabe|k\.a"
+    r"|(did|does) not (disclose|answer|say|respond|identify).*|unable to .*|no reply|not sure"
+    r"|(patient|client) (refused|declined)|invalid|keine angabe|k\.a"
 )
 
 
@@ -115,7 +116,7 @@ class GroupReader:
         """A way of saying that there is no answer is no group, unless it is named as one."""
         cells, kept = self.table.frame[name], {*named, *self.known}
         every = levels_of(cells, frozenset({""}))
-        blanks = {k for k in every.keys if k in NUMBER_BLANKS or _NO_ANSWER.fullmatch(k)} - kept
+        blanks = {key for key in every.keys if _is_no_answer(key, every.keys)} - kept
         if not all(key in blanks or not key[0].isalpha() for key in every.keys):
             blanks -= {"none"}  # Among words it is an answer, as for a religion or a disability.
         if blanks:
@@ -172,6 +173,17 @@ class GroupReader:
             f"Column {name!r} has many values; it is audited as {listing(reduced[0])}."
         )
         return reduced
+
+
+def _is_no_answer(key: str, keys: list[str]) -> bool:
+    if key in NUMBER_BLANKS or _NO_ANSWER.fullmatch(key):
+        return True
+    if re.fullmatch(r"-([1-9]|9[0-9]+|77|88)", key):  # A survey's code, unless it is on a scale.
+        others = [other for other in keys if other[0] != "-"]
+        return len(others) > 1 and (int(key) < -2 or "0" not in others) and len(keys) <= 20
+    if key == "u":
+        return set(keys) <= {"f", "m", "u", "x"}
+    return all(_NO_ANSWER.fullmatch(part.strip()) for part in re.split("/| or ", key))
 
 
 def _pooled(

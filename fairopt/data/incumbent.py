@@ -9,6 +9,7 @@ from fairopt.data.table import Table, split_specification
 from fairopt.data.text import NUMBER_BLANKS, levels_of
 from fairopt.errors import InputError, counted
 from fairopt.measures.intervals import Rates, difference_upper, z_score
+from fairopt.measures.rates import FPR, TPR
 from fairopt.measures.thresholds import cut_for
 
 _BLANKS = NUMBER_BLANKS - {"none"}
@@ -64,7 +65,7 @@ def read_incumbent(
             )
         own, codes = read_labels(table, name, positive=positive, notices=[])
         decisions, other = codes == 1, "..600" if is_score else str(own.negative)
-    if _is_below_chance(decisions[validation], labels[validation]):
+    if is_below_chance(decisions[validation], labels[validation]):
         raise InputError(
             f"The incumbent does worse than guessing, so {name!r} probably runs the other way. "
             f"Say which of its values mean {words.target} = {words.positive!r} as COL=VALUE, "
@@ -73,8 +74,7 @@ def read_incumbent(
     return decisions
 
 
-def _is_below_chance(decisions: np.ndarray, labels: np.ndarray) -> bool:
-    hits, false_alarms = (
-        Rates(decisions[rows].mean(), rows.sum()) for rows in (labels == 1, labels == 0)
-    )
+def is_below_chance(decisions: np.ndarray, labels: np.ndarray) -> bool:
+    counts = np.bincount(2 * labels + decisions, minlength=4).reshape(2, 2)
+    hits, false_alarms = (Rates(rate(counts), rate.sizes(counts)) for rate in (TPR, FPR))
     return bool(difference_upper(hits, false_alarms, z_score(0.9)) < 0)

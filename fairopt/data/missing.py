@@ -53,7 +53,11 @@ def likely_code_notices(name: str, values: np.ndarray) -> list[str]:
         return []
     low, high = rest[0], rest[-1]
     reach = high / 2 - low / 2
-    is_apart = (distinct > high + reach) | (distinct < low - reach) | (distinct < 0) & (low >= 0)
+    is_apart = (distinct > high + reach) | (distinct < low - reach)
+    # A short scale may go below zero, or up to 99, by ordinary steps.
+    is_outside = ((distinct < low - 1) | (distinct > high + 1)) & (sizes > 4 * np.median(sizes))
+    is_apart |= is_outside | ((distinct < 0) & (low >= 0) & (len(rest) > 20))
+    is_apart &= (distinct < -2) | (distinct > 0) | (len(rest) > 20)
     return [
         f"Column {name!r} holds {distinct[at]:.15g} in {sizes[at] / len(values):.1%} of the rows, "
         "apart from its other values. If that is a code for missing, say so with "

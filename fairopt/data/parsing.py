@@ -19,6 +19,7 @@ _NUMBER = {
     ".": rf"(?:(?:{_D}+|{_LEAD}(?:,{_D}{{2,3}})*,{_D}{{3}})(?:\.{_D}*)?|\.{_D}+){_EXPONENT}",
     ",": rf"(?:(?:{_D}+|{_LEAD}(?:\.{_D}{{3}})+)(?:,{_D}*)?|,{_D}+){_EXPONENT}",
 }
+_CURRENCY = "(?:eur|usd|gbp|chf|cad|aud|jpy|cny|inr|sek|nok|dkk|pln)"
 _SPACED_THOUSANDS = rf"[+-]?{_D}{{1,3}}(?:[ '’]{_D}{{3}})+(?:[.,]{_D}+)?"
 _PROBED_CELLS, _MANY_THOUSANDS = 5_000, 20
 
@@ -123,7 +124,9 @@ def _both_readings(texts: pd.Series) -> np.ndarray:
     # A bound such as >90000 or 3+ counts as its number.
     bare = texts.str.replace(r"^(?:[<>]=?|[≤≥~≈]) ?| ?\+$", "", regex=True)
     scale = np.where(bare.str.endswith("%"), 100.0, 1.0)
-    bare = bare.str.replace(r" ?[$€£¥₹] ?| ?%$|^'", "", regex=True).str.replace("−", "-")
+    bare = bare.str.replace(
+        rf" ?(?:[$€£¥₹]|^{_CURRENCY}|{_CURRENCY}$) ?| ?%$|^'", "", regex=True
+    ).str.replace("−", "-")
     # Accounts write a negative amount as (12) or 12-.
     is_owed = bare.str.fullmatch(r"\(.+\)|[^-]+-")
     if is_owed.any():

@@ -17,11 +17,15 @@ _ID_NAME = re.compile(
 )
 _PERSON = "customer|client|user|person|member|employee|applicant|candidate|borrower|patient|student"
 _PERSON_NAME = re.compile(
-    rf"({_PERSON}|subject|participant|account|household) ?(id|no|nr|nbr|number|name|code)\.?"
-    r"|((first|last|full|given|family|sur) ?)?name|mrn|ssn|pid|e-?mail"
+    rf"({_PERSON}|subject|participant|account|household|cust|pat|emp|hh|case|serial) ?"
+    r"(id|no|nr|nbr|num|number|ref|name|code)\.?"
+    rf"|{_PERSON}|((first|last|full|given|family|sur) ?)?name|mrn|ssn|pid|e-?mail|login|contact"
+    r"|((home|street|postal) ?)?address"
 )
+_EMAIL = r"[^\s@]+@[^\s@]+\.[a-z]"
+_TIME_NAME = re.compile(r"(^|[^a-z])(year|yr|month|week|day|date|quarter|period|cohort|wave)", re.I)
 _ADDRESS = (
-    r"\S+@\S+\.\S+|https?://\S+|[0-9a-f-]{20,}|[0-9]{3}-[0-9]{2}-[0-9]{4}"
+    r"https?://\S+|[0-9a-f-]{20,}|[0-9]{3}-[0-9]{2}-[0-9]{4}"
     r"|(?:[0-9]{1,3}\.){3}[0-9]{1,3}|[a-z]{2}[0-9]{2}[0-9a-z ]*[0-9 ]{11}"
     r"|[+(0](?:[ ()/.-]*[0-9]){9,}|[0-9]{3}[ .-][0-9]{3}[ .-][0-9]{4}"
 )
@@ -60,22 +64,27 @@ def why_an_id(column: Column, codes: np.ndarray, cells: pd.Series) -> str | None
         return None
     positions, distinct = factorized(cells)
     sizes = np.bincount(positions + 1)[1:]
-    if len(distinct) < 2:
+    if not len(distinct):
         return None
-    reason = _REPEATED_ID if sizes.mean() > 1.1 else _ID
-    if (
-        column.kind == "category"
-        and tidy_texts(distinct[:200]).str.fullmatch(_ADDRESS).mean() > 0.5
-    ):
+    reason, texts = _REPEATED_ID if sizes.mean() > 1.1 else _ID, tidy_texts(distinct[:200])
+    if texts.str.contains(_EMAIL).mean() > 0.5:
         return reason
-    if len(distinct) >= 20 and _PERSON_NAME.fullmatch(header_key(column.name)):
+    if len(distinct) < 20:
+        return None
+    is_address = column.kind == "category" and texts.str.fullmatch(_ADDRESS).mean() > 0.5
+    if is_address or _PERSON_NAME.fullmatch(header_key(column.name)):
         return reason
-    if len(distinct) < 50 or sizes.mean() > 50:
+    if len(distinct) < 50 or sizes.mean() > 20 or is_about_time(column.name):
         return None
     is_in_runs = np.count_nonzero(np.diff(positions)) < 1.1 * len(distinct) < len(cells) / 1.3
     is_even = sizes.var() < sizes.mean() / 2  # More even than chance would make them.
-    is_named = _ID_NAME.search(column.name) and sizes.mean() <= 20
-    return reason if is_named or (is_in_runs and is_even) else None
+    is_a_count = column.kind == "number" and np.nanmax(codes) < 300
+    is_named = _ID_NAME.search(column.name) and not is_a_count
+    return reason if is_named or (is_in_runs and is_even and sizes.mean() <= 12) else None
+
+
+def is_about_time(name: str) -> bool:
+    return bool(_TIME_NAME.search(name))
 
 
 def _is_serial(values: np.ndarray) -> bool:

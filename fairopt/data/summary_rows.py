@@ -1,6 +1,8 @@
 """Rows of a sheet that are no people: units under the header, and totals."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +11,17 @@ from fairopt.data.parsing import probe, read_numbers
 from fairopt.data.text import NUMBER_BLANKS, value_key
 from fairopt.errors import listing
 
-_TOTAL = (
-    r"\s*(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|sum|summe|gesamt\w*|average|mean|overall)"
-    r"(?:[ :(].*)?|.* total\s*"
-)
+_SUM = r"(?:grand )?totals?|totale|totaal|sum|summe|gesamt\w*|all|overall"
+_SUBTOTAL = r"sub[ -]?totals?\b.*|.+ total"
+_STATISTICS = {
+    _SUM: np.sum,
+    "average|avg|mean": np.mean,
+    "median": np.median,
+    "max(?:imum)?": np.max,
+    "min(?:imum)?": np.min,
+    "count|n": len,
+}
+_LAST_ROWS, _FEWEST_TO_VERIFY = 8, 10
 _UNIT = re.compile(
     r"[(\[].+[)\]]|in .+|.*[$€£¥%°].*|[a-z]+(/| per )[a-z]{2,}|eur|usd|gbp|chf|k?g|[ckm]?m|lbs?"
     r"|(year|month|week|day|hour|minute|dollar|euro|point|yr)s?|count|ratio|percent|mmhg"
@@ -34,6 +43,8 @@ def without_non_people(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
 def _holds_units(frame: pd.DataFrame) -> bool:
     """It has words where all others have numbers, and shares no value with a person."""
     first = frame.iloc[0]
+    if (first == "-").sum() > 1 and first.isin(["", "-"]).all():
+        return True
     words = {
         name: key for name, cell in first.items() if (key := value_key(cell)) not in NUMBER_BLANKS
     }
@@ -48,16 +59,35 @@ def _holds_units(frame: pd.DataFrame) -> bool:
 
 
 def _totals(frame: pd.DataFrame) -> list[int]:
-    """A total has one label, and otherwise only numbers. The last row may lack the label."""
-    labels = [cells.astype("str").str.lower() for _, cells in frame.iloc[:, :3].items()]
-    rows = np.flatnonzero(np.any([cells.str.fullmatch(_TOTAL) for cells in labels], axis=0))
-    worded = [read_numbers(frame.iloc[at]).strays.sum() for at in rows[:2000]]
-    found = [int(at) for at, count in zip(rows, worded, strict=False) if count == 1]
-    if len(found) > 1 and sum(not _is_measured(cells) for _, cells in frame.items()) < 2:
-        found = [at for at in found if _adds_up(frame, at)]  # Or it is a value like any other.
-    last = len(frame) - 1
-    is_bare = (frame.iloc[last] == "").any() and not read_numbers(frame.iloc[last]).is_stray.any()
-    return found + [last] * bool(is_bare and last > 5 and _adds_up(frame, last))
+    """A total has one label that is no value of its column, and otherwise only numbers."""
+    labels = pd.concat([cells.astype("str") for _, cells in frame.iloc[:, :3].items()], axis=1)
+    labels = labels.apply(lambda cells: cells.str.lower().str.strip(" :"))
+    is_subtotal = labels.apply(lambda cells: cells.str.fullmatch(_SUBTOTAL)).any(axis=1)
+    found = [int(at) for at in np.flatnonzero(is_subtotal) if _is_bare(frame.iloc[at], words=1)]
+    tail = []
+    for at in range(len(frame) - 1, max(len(frame) - 1 - _LAST_ROWS, 0), -1):
+        row = frame.iloc[at]
+        own = [
+            label for name, label in labels.iloc[at].items() if (labels[name] == label).sum() == 1
+        ]
+        forms = [form for form in _STATISTICS if any(re.fullmatch(form, label) for label in own)]
+        if at not in found and not (forms and _words_in(row) == 1) and not _is_bare(row, words=0):
+            break
+        tail.append((at, forms[0] if forms else None))
+    people = frame.iloc[: len(frame) - len(tail)].drop(index=found, errors="ignore")
+    for at, form in tail:
+        is_plain = form == _SUM and _is_bare(frame.iloc[at], words=1)
+        if is_plain or _is_statistic(frame.iloc[at], people, _STATISTICS[form or _SUM]):
+            found.append(at)
+    return sorted(set(found))
+
+
+def _words_in(row: pd.Series) -> int:
+    return int(read_numbers(row).strays.sum())
+
+
+def _is_bare(row: pd.Series, words: int) -> bool:
+    return bool((row == "").any()) and _words_in(row) == words
 
 
 def _is_measured(cells: pd.Series) -> bool:
@@ -65,12 +95,13 @@ def _is_measured(cells: pd.Series) -> bool:
     return bool(np.isfinite(readings.values).any() and readings.mostly_fit(0.9))
 
 
-def _adds_up(frame: pd.DataFrame, row: int) -> bool:
-    for _, cells in frame.iloc[: row + 1].items():
-        readings = read_numbers(cells)
-        values = np.nan_to_num(readings.read(readings.evident_style()))
-        if np.count_nonzero(values[:-1] > 0) > 5 and np.isclose(
-            values[:-1].sum(), values[-1], 1e-6
-        ):
-            return bool(values[-1] > 2 * np.abs(values[:-1]).max())
-    return False
+def _is_statistic(row: pd.Series, people: pd.DataFrame, statistic: Callable[..., Any]) -> bool:
+    """Whether most of a row's numbers are this statistic of their columns."""
+    matches = []
+    for name, cells in people.items():
+        readings = read_numbers(pd.concat([cells, row[[name]]]))
+        *values, stated = readings.read(readings.evident_style())
+        values = [value for value in values if np.isfinite(value)]
+        if np.isfinite(stated) and len(values) >= _FEWEST_TO_VERIFY and np.ptp(values):
+            matches.append(np.isclose(statistic(values), stated, rtol=0.005, atol=0.005))
+    return bool(matches) and bool(np.mean(matches) > 0.5)

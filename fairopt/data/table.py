@@ -86,7 +86,7 @@ def refuse_strays(readings: Readings, column: pd.Series, kind: str) -> None:
         row = int(readings.strays.argmax())
         raise InputError(
             f"Column {column.name!r} should hold {kind}s, but data row {row + 1} holds "
-            f"{column.iloc[row]!r}. Correct the cell or leave it empty."
+            f"{str(column.iloc[row])!r}. Correct the cell or leave it empty."
         )
 
 
@@ -119,7 +119,8 @@ def _unwrapped(value: Any, depth: int = 2) -> Any:
 
 def _as_frame(rows: Any) -> pd.DataFrame:
     if hasattr(rows, "toarray"):
-        raise InputError("Sparse input is not supported. Pass the columns before encoding.")
+        check_shape(rows.shape[0], rows.shape[-1])
+        rows = rows.toarray()
     rows = _unwrapped(rows)
     if isinstance(rows, dict) and all(map(types.is_scalar, rows.values())):
         rows = [rows]

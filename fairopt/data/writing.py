@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 from pandas.api import types
 
+from fairopt.data.text import header_key
 from fairopt.errors import InputError
 from fairopt.files import not_ours, replacing
 from fairopt.spreadsheet import FORMULA, HARMLESS, as_text
@@ -17,21 +18,26 @@ _ADDED = ["prediction", "score"]
 _ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 
 
-def check_output(path: Path, force: bool = True) -> None:
+def check_output(path: Path) -> None:
     if not path.name.lower().endswith(_ENDINGS):
         raise InputError(f"Can't write {path}: its name must end in one of {', '.join(_ENDINGS)}.")
-    if not force and path.is_file() and path.stat().st_size and not _is_scored(path):
+
+
+def check_replaceable(path: Path, columns: Sequence[str]) -> None:
+    if path.is_file() and path.stat().st_size and not _is_scored(path, columns):
         raise not_ours(path)
 
 
-def _is_scored(path: Path) -> bool:
-    """Whether a file's last columns are those that `predict` adds."""
+def _is_scored(path: Path, columns: Sequence[str]) -> bool:
+    """Whether a file has some of a model's columns, and ends in those that `predict` adds."""
     try:
         if path.suffix.lower() == ".parquet":
             names = pq.read_schema(path).names
         else:
             names = pd.read_csv(path, sep=_separator(path), nrows=0).columns.tolist()
     except (ValueError, OSError, EOFError):
+        return False
+    if {*map(header_key, names)}.isdisjoint(map(header_key, columns)):
         return False
     return [name for name in names if not re.fullmatch(r"reason_[0-9]+", name)][-2:] == _ADDED
 
@@ -75,7 +81,8 @@ def _defused(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "biufmM":
         return column
     if not types.is_string_dtype(column):
-        column = column.astype(object).map(_as_written, na_action="ignore")
+        cells = [None if cell is pd.NA else cell for cell in column.tolist()]
+        column = pd.Series(cells, column.index, object).map(_as_written, na_action="ignore")
     texts = column.astype("str")
     risky = texts.str.match(FORMULA)
     if not risky.any():

@@ -1,9 +1,11 @@
 """From scikit-learn's separate arrays to the one table that a study reads."""
 
+import os
 import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,8 @@ from sklearn.exceptions import DataConversionWarning
 
 from fairopt.data.labels import conventional_positive
 from fairopt.data.outcome_words import opposite_of, wanted_of
-from fairopt.data.table import Table, possible_columns
+from fairopt.data.reading import read_table
+from fairopt.data.table import Table, as_table, possible_columns
 from fairopt.data.text import NUMBER_BLANKS, header_key, levels_of
 from fairopt.errors import InputError
 
@@ -39,6 +42,19 @@ def as_column(values: Any, name: str, rows: int) -> pd.Series:
     return values.reset_index(drop=True)
 
 
+def table_of(X: Any, y: Any, sensitive_features: Any, settings: Mapping[str, Any]) -> Table:
+    reading = {key: settings.get(key) for key in ("sheet", "encoding")}
+    if isinstance(X, str | os.PathLike):
+        rules = [*_texts(settings.get("sensitive")), settings.get("target"), y, sensitive_features]
+        wanted = [
+            name for rule in rules if isinstance(rule, str) for name in possible_columns(rule)
+        ]
+        return read_table(Path(X), wanted, **reading)
+    if any(reading.values()):
+        raise InputError("--sheet and --encoding would be ignored, since X is no file's path.")
+    return as_table(X)
+
+
 def join(
     features: Table,
     y: Any,
@@ -48,9 +64,11 @@ def join(
 ) -> tuple[Table, dict[str, Any]]:
     """Add each argument to the features as a column, and to the settings by its name."""
     frame = features.frame.reset_index(drop=True)
-    notices, settings = [], dict(settings)
+    notices, settings = list(features.notices), dict(settings)
     present = {header_key(name): name for name in frame.columns}
     for role, values in {"target": y, **roles}.items():
+        if values is not None and settings.get(role) is not None:
+            raise InputError(f"The {role} is given twice: to FairSearch, and to fit.")
         if isinstance(values, str):
             settings[role] = values
         elif values is not None:

@@ -1,147 +1,91 @@
 """`FairSearch`: a study as a scikit-learn estimator."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+import copy
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from optuna.samplers import RandomSampler
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairopt.config import Machines, StudyConfig, Value, Values, build_config
+from fairopt.config import Machines, build_config
 from fairopt.data.labels import read_labels
 from fairopt.data.table import Table, as_table
 from fairopt.errors import InputError, NoModelFound, as_keywords, in_python_terms, warn
-from fairopt.estimator.arguments import GUESSED, as_column, join
+from fairopt.estimator.arguments import GUESSED, as_column, join, table_of
+from fairopt.estimator.keywords import SIGNATURE, settings_of
+from fairopt.measures.gaps import GAPS
 from fairopt.model.served import FairModel
 from fairopt.reporting.connection import Address, Destination, without_secrets
-from fairopt.search.loop import run_study
+from fairopt.search.explaining import Explainer
+from fairopt.search.loop import run_search
 from fairopt.search.observer import Observer
-from fairopt.search.opening import dataset_for
+from fairopt.search.opening import dataset_for, repeats_of
+from fairopt.search.study_samplers import copy_of, locks_in
 from fairopt.store.consequences import find_reference
 from fairopt.store.home import Home
 from fairopt.store.selection import Request
 from fairopt.store.serving import chosen_model
+from fairopt.store.study import Study
 from fairopt.store.summary import unpenalised_gaps
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_NEED_A_FAVOURABLE = {"eo", "impact_ratio"}
-Names = str | Sequence[str] | None
+_NEED_A_FAVOURABLE = {name for name, gap in GAPS.items() if gap.needs_favourable}
 
 
 class FairSearch(ClassifierMixin, BaseEstimator):
     """Search for the accuracy-fairness front, in the manner of `GridSearchCV`.
 
-    The keywords are the command line's options; `docs/python.md` lists them. Nothing is
-    written unless `home` is given. After `fit`, `front_` and `trials_` are DataFrames,
-    `notices_` lists what was done to the data, and `predict` uses the model that `max_gap`,
-    `min_ratio` or `max_accuracy_loss` selects, or else the knee of the front.
+    Every setting of a study is a keyword; `methods`, `trials` and `seed` are `method`, `n_trials`
+    and `random_state`. Nothing is written unless `home` is given. `predict` uses the model that
+    `max_gap`, `min_ratio` or `max_accuracy_loss` selects, or else the knee of the front.
+
+    Attributes:
+        trials_: A DataFrame with a row for each trial.
+        front_: The rows of `trials_` that are on the front, the best performer first.
+        optuna_study_: The `optuna.Study` that the trials were asked from.
+        repeats_: With `repeats`, the rows of every seed's front, and a `seed` column.
+        notices_: What was done to the data.
+        objective_: The measure of performance that was searched.
+        incumbent_: The incumbent's figures, if there is one.
     """
 
     __metadata_request__fit = {"sensitive_features": True}  # noqa: RUF012
 
-    def __init__(
-        self,
-        gaps: Names = "dp",
-        *,
-        method: Names = "mlp",
-        n_trials: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        max_gap: Mapping[str, float] | None = None,
-        min_ratio: float | None = None,
-        max_accuracy_loss: float | None = None,
-        confidence: float = 0.95,
-        reference: str | None = None,
-        objective: str | None = None,
-        decision_rate: float | None = None,
-        positive: Values | None = None,
-        negative: Values | None = None,
-        favourable: Value | None = None,
-        sensitive: Names = None,
-        separately: bool = False,
-        protected: Names = None,
-        drop: Names = None,
-        keep: Names = None,
-        categorical: Names = None,
-        numeric: Names = None,
-        missing: Values | None = None,
-        decimal: str | None = None,
-        dates: str | None = None,
-        entity: str | None = None,
-        incumbent: str | None = None,
-        eo_rate: str | None = None,
-        resample: str | None = None,
-        penalise: bool = False,
-        sampler: str = "guided",
-        round_size: int | None = None,
-        cross_fit: bool | None = None,
-        network: Mapping[str, Any] | None = None,
-        ranges: Mapping[str, tuple[float, float]] | None = None,
-        home: str | os.PathLike[str] | None = None,
-        name: str = "study",
-        tracking_uri: str | None = None,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        device: str = "auto",
-    ) -> None:
-        self.gaps = gaps
-        self.method = method
-        self.n_trials = n_trials
-        self.random_state = random_state
-        self.max_gap = max_gap
-        self.min_ratio = min_ratio
-        self.max_accuracy_loss = max_accuracy_loss
-        self.confidence = confidence
-        self.reference = reference
-        self.objective = objective
-        self.decision_rate = decision_rate
-        self.positive = positive
-        self.negative = negative
-        self.favourable = favourable
-        self.sensitive = sensitive
-        self.separately = separately
-        self.protected = protected
-        self.drop = drop
-        self.keep = keep
-        self.categorical = categorical
-        self.numeric = numeric
-        self.missing = missing
-        self.decimal = decimal
-        self.dates = dates
-        self.entity = entity
-        self.incumbent = incumbent
-        self.eo_rate = eo_rate
-        self.resample = resample
-        self.penalise = penalise
-        self.sampler = sampler
-        self.round_size = round_size
-        self.cross_fit = cross_fit
-        self.network = network
-        self.ranges = ranges
-        self.home = home
-        self.name = name
-        self.tracking_uri = tracking_uri
-        self.workers = workers
-        self.scheduler = scheduler
-        self.device = device
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        given = SIGNATURE.bind(self, *arguments, **keywords)
+        given.apply_defaults()
+        for name, value in list(given.arguments.items())[1:]:
+            setattr(self, name, value)
+
+    __init__.__signature__ = SIGNATURE  # type: ignore[attr-defined]
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, keyword: str) -> Any: ...
 
     @in_python_terms
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         *,
         sensitive_features: Any = None,
         sample_weight: Any = None,
         split: Any = None,
         entity: Any = None,
     ) -> Self:
-        """Run the study. Each keyword takes one value for each row, or names a column of `X`."""
-        if y is None:
+        """Run the study. Each keyword takes one value for each row, or names a column of `X`.
+
+        `X` may also be the path of a file.
+        """
+        if y is None and self.target is None:
             raise InputError("FairSearch requires y to be passed, but the target y is None.")
         request = Request(
             None,
@@ -151,18 +95,27 @@ class FairSearch(ClassifierMixin, BaseEstimator):
             self.confidence,
             self.reference,
         )
-        features = as_table(X)
+        settings, extensions = settings_of(self.get_params(deep=False))
+        features = table_of(X, y, sensitive_features, settings)
         roles = {"weight": sample_weight, "split": split, "entity": entity}
-        table, settings = join(features, y, sensitive_features, roles, self._settings())
+        table, settings = join(features, y, sensitive_features, roles, settings)
         self._is_guess = settings.pop(GUESSED, False)
         config = build_config(settings)
         self._refuse_a_guess([*config.gaps, *request.limits])
         home = None if self.home is None else Home(self.home)
         observers = self._observers(home)
-        dataset = dataset_for(table, config, home)
-        find_reference(dataset.yardstick.layout, self.reference)  # A mistake shows before the work.
         machines = Machines.build({name: getattr(self, name) for name in Machines.model_fields})
-        self.study_ = run_study(config, dataset, home, observers, machines)
+        studies: list[Study] = []
+        for own in repeats_of(config):
+            dataset, first = dataset_for(table, own, home), next(iter(studies), None)
+            request.gaps(dataset.yardstick.gaps)  # A mistake shows before the work.
+            find_reference(dataset.yardstick.layout, self.reference)
+            study, asked = run_search(own, dataset, home, observers, machines, extensions, first)
+            studies.append(study)
+            if first is None:
+                self.study_, self.optuna_study_ = study, asked
+        fronts = [{"seed": s.config.seed} | r for s in studies for r in s.records(s.trials.front())]
+        self.repeats_ = _frame(fronts)
         trials = self.study_.trials
         self.trials_ = _frame(self.study_.records())
         self.front_ = self.trials_.iloc[trials.front()].reset_index(drop=True)
@@ -256,19 +209,33 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         is_right = (predicted == self.model_.labels.positive) == (labels == 1)
         return float(np.average(is_right, weights=weights))
 
-    def plot_front(self) -> "Figure":
-        """Draw the front on a new pyplot figure, and return the figure."""
+    def plot_front(self, gap: str | None = None, *, ax: "Axes | None" = None) -> "Figure":
+        """Draw the front against a gap, by default each searched one, and return the figure.
+
+        Without `ax` it is a new pyplot figure, which also shows each group's rate.
+        """
         from matplotlib import pyplot
 
         from fairopt.reporting.front_plot import front_plot
 
         check_is_fitted(self)
-        return front_plot(self.study_, pyplot.figure())
+        return front_plot(self.study_, gap, pyplot.figure() if ax is None else ax)
 
     def __setattr__(self, name: str, value: Any) -> None:
         is_plain = name in ("tracking_uri", "scheduler") and type(value) is str
         is_secret = is_plain and without_secrets(value) != value
         super().__setattr__(name, Address(value) if is_secret else value)
+
+    def __sklearn_clone__(self) -> Self:
+        plain = copy.copy(self).set_params(sampler=None)
+        return BaseEstimator.__sklearn_clone__(plain).set_params(sampler=copy_of(self.sampler))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if (asked := state.get("optuna_study_")) and locks_in(asked.sampler):
+            state["optuna_study_"] = copy.copy(asked)
+            state["optuna_study_"].sampler = RandomSampler()
+        return state
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "study_")
@@ -276,7 +243,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
     def _refuse_a_guess(self, gaps: Iterable[str]) -> None:
@@ -286,18 +253,6 @@ class FairSearch(ClassifierMixin, BaseEstimator):
                 "tell. Say which with --favourable"
             )
 
-    def _settings(self) -> dict[str, Any]:
-        keywords = self.get_params(deep=False)
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        keywords |= {"methods": self.method, "trials": self.n_trials, "seed": int(seed)}
-        return {
-            key: value.tolist() if hasattr(value, "tolist") else value
-            for key, value in keywords.items()
-            if key in StudyConfig.model_fields and value is not None
-        }
-
     def _observers(self, home: Home | None) -> list[Observer]:
         if home is None and self.tracking_uri:
             raise InputError("tracking_uri needs home= too: MLflow shows what the home stores.")
@@ -305,7 +260,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
             return []
         from fairopt.reporting.tracking import Tracker
 
-        return [Tracker(Destination.of(home, self.tracking_uri))]
+        return [Explainer(), Tracker(Destination.of(home, self.tracking_uri))]
 
     def _named(self, X: Any) -> Table:
         """Columns match by name where both sides have names, and otherwise by position."""

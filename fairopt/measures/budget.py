@@ -5,26 +5,38 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairopt.measures import intervals
 from fairopt.measures.evidence import Evidence, ordered_pairs
-from fairopt.measures.intervals import Rates, z_score
+from fairopt.measures.gaps import Gap
+from fairopt.measures.intervals import z_score
+from fairopt.measures.rates import Rate
 from fairopt.measures.yardstick import Yardstick
-
-RATIO = "impact_ratio"
 
 
 @dataclass(frozen=True)
 class Claim:
-    """That in each pair the first group's rate is at most a limit above the second's or, for
-    the impact ratio, at least that share of it.
-    """
+    """That in each ordered pair of groups, a gap in one rate is within a limit."""
 
-    gap: str
-    rate: str
+    gap: Gap
+    rate: Rate
     pairs: np.ndarray
+    limit: float
 
-    def sides(self, evidence: Evidence) -> tuple[Rates, Rates]:
-        return evidence.between(self.gap, self.rate, self.pairs)
+    def worst(self, evidence: Evidence, confidence: float) -> np.ndarray:
+        """A bound on the unfairness of all pairs; at no confidence, its estimate."""
+        first, second = evidence.between(self.gap, self.rate, self.pairs)
+        values = self.gap.estimate(first, second)
+        if not len(self.pairs):
+            return np.full(values.shape[:-1], np.nan)
+        if confidence:
+            bounds = self.gap.upper(first, second, z_score(confidence))
+            values = np.where(np.isfinite(values), bounds, np.nan)
+        return values.max(axis=-1)
+
+    def terms(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's slack within the limit, and its two groups' variances along a last axis."""
+        first, second = evidence.between(self.gap, self.rate, self.pairs)
+        slack, weight = self.gap.slack(first, second, self.limit)
+        return slack, np.stack([first.variance(), weight**2 * second.variance()], axis=-1)
 
 
 @dataclass(frozen=True)
@@ -39,40 +51,42 @@ class Budget:
     reference: int | None = None
     skips_small_groups: bool = False
 
+    @property
+    def gaps(self) -> list[Gap]:
+        return [self.yardstick.gaps[name] for name in self.limits]
+
     def claims(self) -> Iterator[Claim]:
-        for gap in self.limits:
-            for rate in self.yardstick.rates_behind(gap):
-                yield Claim(gap, rate, self._pairs(gap, rate))
+        for gap in self.gaps:
+            for rate in gap.rates:
+                yield Claim(gap, rate, self._pairs(gap, rate), self.limits[gap.name])
 
     def bounds(self, evidence: Evidence, confidence: float) -> dict[str, np.ndarray]:
         """Each gap's bound on its unfair side; at no confidence, its estimate. NaN never passes.
 
         All pairs must pass, so each is tested at the full level, with no correction.
         """
-        found: dict[str, np.ndarray] = {}
-        is_sum = self.yardstick.eodds == "sum"
-        for claim in self.claims():
+        found, claims = {}, list(self.claims())
+        for gap in self.gaps:
             # A sum of two bounds fails if either does, so there each gets half of the error.
-            level = (1 + confidence) / 2 if is_sum and claim.gap == "eodds" else confidence
-            values = pair_bounds(claim, evidence, level if confidence else 0)
-            if not values.shape[-1]:
-                values = np.full((*values.shape[:-1], 1), np.nan)
-            worst = values.min(axis=-1) if claim.gap == RATIO else values.max(axis=-1)
-            combine = np.add if is_sum else np.maximum
-            found[claim.gap] = combine(found[claim.gap], worst) if claim.gap in found else worst
+            level = (1 + confidence) / 2 if gap.is_sum and confidence else confidence
+            by_rate = [claim.worst(evidence, level) for claim in claims if claim.gap == gap]
+            found[gap.name] = gap.unfairness(gap.combine(by_rate))
         return found
 
     def is_met(self, bounds: Mapping[str, np.ndarray]) -> np.ndarray:
         passes = [
-            bounds[gap] >= limit if gap == RATIO else bounds[gap] <= limit
-            for gap, limit in self.limits.items()
+            g.unfairness(bounds[g.name]) <= g.unfairness(self.limits[g.name]) for g in self.gaps
         ]
         return np.all(passes, axis=0)
 
     def headroom(self, evidence: Evidence) -> np.ndarray:
         """How many standard errors each model's worst pair lies within its limit."""
-        by_claim = [pair_headroom(c, self.limits[c.gap], evidence) for c in self.claims()]
-        return np.nan_to_num(np.concatenate(by_claim, axis=-1), nan=1e9).min(axis=-1, initial=1e9)
+        terms = (claim.terms(evidence) for claim in self.claims())
+        by_claim = [slack / np.sqrt(variances.sum(axis=-1)) for slack, variances in terms]
+        room = np.concatenate(by_claim, axis=-1)
+        # A rate that no model has is no reason to prefer one; one that only some lack is.
+        lacking = np.where(np.isnan(room).all(axis=0), 1e9, -1e9)
+        return np.where(np.isnan(room), lacking, room).min(axis=-1, initial=1e9)
 
     def not_covered(self) -> list[str]:
         """The groups that some claim leaves out, of those that steer or have the reference."""
@@ -85,44 +99,15 @@ class Budget:
         left_out = {slot for claim in self.claims() for slot in np.setdiff1d(slots, claim.pairs)}
         return [layout.names[slot][1] for slot in sorted(left_out)]
 
-    def _pairs(self, gap: str, rate: str) -> np.ndarray:
+    def _pairs(self, gap: Gap, rate: Rate) -> np.ndarray:
         layout, reference = self.yardstick.layout, self.reference
         attributes = layout.steering
         if reference is not None and layout.attribute_of(reference) not in attributes:
             attributes = [layout.attribute_of(reference)]
-        small = self.yardstick.too_small.get(rate, []) if self.skips_small_groups else []
+        small = self.yardstick.small(rate) if self.skips_small_groups else []
         pairs = ordered_pairs([np.setdiff1d(layout.known(a), small) for a in attributes])
         if reference is None:
             return pairs
         is_elsewhere = ~np.isin(pairs[:, 0], layout.known(layout.attribute_of(reference)))
-        is_against = (pairs[:, 1] == reference) | ((pairs[:, 0] == reference) & (gap != RATIO))
+        is_against = (pairs[:, 1] == reference) | ((pairs[:, 0] == reference) & gap.is_difference)
         return pairs[is_elsewhere | is_against]
-
-
-def pair_bounds(claim: Claim, evidence: Evidence, confidence: float) -> np.ndarray:
-    first, second = claim.sides(evidence)
-    if claim.gap == RATIO and confidence:
-        return np.where(
-            second.values > 0, intervals.ratio_lower(first, second, z_score(confidence)), np.nan
-        )
-    if claim.gap == RATIO:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return first.values / second.values
-    if confidence:
-        return intervals.difference_upper(first, second, z_score(confidence))
-    return first.values - second.values
-
-
-def pair_terms(claim: Claim, limit: float, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's slack within the limit, and its two groups' variances along a last axis."""
-    first, second = claim.sides(evidence)
-    if claim.gap == RATIO:
-        slack, factor = first.values - limit * second.values, limit**2
-    else:
-        slack, factor = limit - (first.values - second.values), 1.0
-    return slack, np.stack([first.variance(), factor * second.variance()], axis=-1)
-
-
-def pair_headroom(claim: Claim, limit: float, evidence: Evidence) -> np.ndarray:
-    slack, variances = pair_terms(claim, limit, evidence)
-    return slack / np.sqrt(variances.sum(axis=-1))

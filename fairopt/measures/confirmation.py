@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairopt.measures import pareto
-from fairopt.measures.budget import RATIO, Budget, pair_terms
+from fairopt.measures.budget import Budget
 from fairopt.measures.evidence import Evidence
 from fairopt.measures.intervals import z_score
 
@@ -45,14 +45,13 @@ class Candidates:
             first = self.order(budget)[0]
             if not all(np.isfinite(bounds[gap][first]) for gap in budget.limits):
                 return None
-            limits = {
-                gap: min(limit, math.floor(1000 * bounds[gap][first] - 1e-6) / 1000)
-                if gap == RATIO
-                else max(limit, math.ceil(1000 * bounds[gap][first] + 1e-6) / 1000)
-                for gap, limit in budget.limits.items()
-            }
+            limits = {}
+            for gap in budget.gaps:
+                needed = math.ceil(1000 * gap.unfairness(bounds[gap.name][first]) + 1e-6) / 1000
+                stated = budget.limits[gap.name]
+                limits[gap.name] = max(stated, round(gap.unfairness(needed), 3), key=gap.unfairness)
             budget = replace(budget, limits=limits)
-        is_empty = any(v <= 0 if gap == RATIO else v >= 1 for gap, v in budget.limits.items())
+        is_empty = any(gap.unfairness(budget.limits[gap.name]) >= 1 for gap in budget.gaps)
         return None if is_empty else dict(budget.limits)
 
     def growth_needed(
@@ -64,9 +63,8 @@ class Candidates:
         """
         factors: dict[int, float] = {}
         for claim in budget.claims():
-            limit = budget.limits[claim.gap]
-            slack, variances = (part[model] for part in pair_terms(claim, limit, self.test))
-            slack = np.fmax(slack, pair_terms(claim, limit, self.planning)[0][model])
+            slack, variances = (part[model] for part in claim.terms(self.test))
+            slack = np.fmax(slack, claim.terms(self.planning)[0][model])
             if (slack <= 0).any() or np.isnan(variances).any():
                 return None
             # With room to spare, or even the needed rows would pass only half of the time.

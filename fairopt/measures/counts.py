@@ -10,8 +10,6 @@ from functools import cached_property
 import numpy as np
 
 UNKNOWN = "unknown"
-# For each rate, whether rows with label 0 and with label 1 are in its denominator.
-RATE_LABELS = {"dp": (1.0, 1.0), "tpr": (0.0, 1.0), "fpr": (1.0, 0.0)}
 
 
 @dataclass(frozen=True)
@@ -93,12 +91,3 @@ def divide(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     """Divide, leaving NaN where there is nothing to divide by."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(bottom > 0, top / bottom, np.nan)
-
-
-def denominators(counts: np.ndarray, rate: str) -> np.ndarray:
-    return counts.sum(axis=-1) @ np.array(RATE_LABELS[rate])
-
-
-def rates(counts: np.ndarray, rate: str, decision: int = 1) -> np.ndarray:
-    """The share of a rate's rows that get `decision`; NaN where it has no rows."""
-    return divide(counts[..., decision] @ np.array(RATE_LABELS[rate]), denominators(counts, rate))

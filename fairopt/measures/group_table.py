@@ -9,6 +9,7 @@ from fairopt.measures import intervals
 from fairopt.measures.counts import UNKNOWN, divide
 from fairopt.measures.evidence import SHOWN_Z
 from fairopt.measures.intervals import Rates
+from fairopt.measures.rates import SELECTION
 from fairopt.measures.sample import Sample
 
 # Each column is (3, slots): the estimate, and the low and high end of its interval.
@@ -39,11 +40,11 @@ def reference_names(sample: Sample, references: np.ndarray) -> list[str | None]:
 
 def decision_columns(sample: Sample, decisions: np.ndarray, references: np.ndarray) -> Columns:
     selected = sample.by_slot(decisions)
-    favoured = selected if sample.yardstick.favourable else selected.complement()
+    favoured = selected if sample.yardstick.favourable else 1 - selected
     columns = {"selection_rate": estimated(selected)}
     is_unknown = np.isin(np.arange(len(references)) + 1, sample.yardstick.layout.starts)
     is_unknown |= references < 0
-    for name, rates in (("impact_ratio", favoured), ("adverse_ratio", favoured.complement())):
+    for name, rates in (("impact_ratio", favoured), ("adverse_ratio", 1 - favoured)):
         other = rates[references]
         ratio = divide(rates.values, other.values)
         ends = [
@@ -59,8 +60,10 @@ def outcome_columns(sample: Sample, decisions: np.ndarray) -> Columns:
     return {
         "base_rate": estimated(sample.by_slot(sample.labels)),
         "accuracy": estimated(sample.by_slot(decisions == sample.labels)),
-        "tpr": estimated(sample.by_slot(decisions, "tpr")),
-        "fpr": estimated(sample.by_slot(decisions, "fpr")),
+    } | {
+        rate.name: estimated(sample.rate(rate, decisions))
+        for rate in sample.yardstick.rates
+        if rate != SELECTION
     }
 
 

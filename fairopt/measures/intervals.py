@@ -13,6 +13,8 @@ import numpy as np
 
 from fairopt.measures.counts import divide
 
+Interval = tuple[np.ndarray, np.ndarray]
+
 
 def z_score(one_sided_confidence: float) -> float:
     return NormalDist().inv_cdf(one_sided_confidence)
@@ -37,8 +39,9 @@ class Rates:
     def parts(self) -> Sequence[np.ndarray]:
         return np.broadcast_arrays(self.values, self.sizes, self.skew)
 
-    def complement(self) -> Self:
-        return replace(self, values=1 - self.values)
+    def __rsub__(self, one: int) -> Self:
+        """The complement, written `1 - rates`."""
+        return replace(self, values=one - self.values)
 
     def lower(self, z: float) -> np.ndarray:
         sizes = np.where(self.sizes > 0, self.sizes, np.nan)
@@ -49,7 +52,7 @@ class Rates:
         return np.clip(bound - beyond_continuity, 0, shifted)
 
     def upper(self, z: float) -> np.ndarray:
-        return 1 - self.complement().lower(z)
+        return 1 - (1 - self).lower(z)
 
     def interval(self, z: float) -> tuple[np.ndarray, np.ndarray]:
         return self.lower(z), self.upper(z)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairopt.measures.counts import RATE_LABELS, rates
+from fairopt.measures.counts import divide
 from fairopt.measures.sample import Sample
 from fairopt.measures.thresholds import cut_for_at_least
 
@@ -23,8 +23,9 @@ class WorstOff:
         self._favoured = unpenalised == yardstick.favourable
         self._rows = []
         for rate in yardstick.searched_rates(gaps):
-            favoured = rates(counts, rate, yardstick.favourable)
-            has_label = np.array(RATE_LABELS[rate], bool)[sample.labels]
+            own = counts[:, rate.labels]
+            favoured = divide(own[..., yardstick.favourable].sum(axis=1), own.sum(axis=(1, 2)))
+            has_label = rate.labels[sample.labels]
             for slots in yardstick.compared(rate):
                 is_member = (sample.slots == slots[favoured[slots].argmin()]).any(axis=1)
                 self._rows.append(np.flatnonzero(is_member & has_label))

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from fairopt.measures import pareto
-from fairopt.measures.evidence import Evidence, Interval, ordered_pairs
-from fairopt.measures.yardstick import unfairness
+from fairopt.measures.evidence import Evidence, ordered_pairs
+from fairopt.measures.gaps import Gap
+from fairopt.measures.intervals import Interval
 
 
 @dataclass(frozen=True)
@@ -16,34 +17,34 @@ class Noise:
     """`unpenalised` is that model's evidence on the validation rows."""
 
     unpenalised: Evidence
-    gaps: Sequence[str]
+    gaps: Sequence[Gap]
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
         """The unpenalised gaps' intervals, which allow for there being several gaps."""
-        return {gap: self.unpenalised.gap_interval(gap, len(self.gaps)) for gap in self.gaps}
+        return {g.name: self.unpenalised.gap_interval(g, len(self.gaps)) for g in self.gaps}
 
     @cached_property
     def real_gaps(self) -> list[str]:
         """The searched gaps that can be told from zero."""
-        return [g for g, ends in self.intervals.items() if unfairness(g, np.array(ends)).min() > 0]
+        return [
+            g.name for g in self.gaps if g.unfairness(np.array(self.intervals[g.name])).min() > 0
+        ]
 
-    def excess(self, models: Evidence, gap: str) -> tuple[np.ndarray, float]:
+    def excess(self, models: Evidence, gap: Gap) -> tuple[np.ndarray, float]:
         """How far each model's widest pair of groups lies beyond that pair's standard error, which
         is none for a gap within it; and the least of those standard errors.
         """
         yardstick, by_rate, errors = self.unpenalised.yardstick, [], []
-        for rate in yardstick.rates_behind(gap):
+        for rate in gap.rates:
             pairs = ordered_pairs(yardstick.compared(rate))
             first, second = self.unpenalised.between(gap, rate, pairs)
             error = np.sqrt(first.variance() + second.variance())
+            errors.append(np.min(error / gap.scale(second.values), initial=1))
             first, second = models.between(gap, rate, pairs)
-            beyond = second.values - first.values - error
-            if gap == "impact_ratio":
-                beyond, error = beyond / second.values.clip(min=1e-9), 2 * error
+            beyond = (second.values - first.values - error) / gap.scale(second.values)
             by_rate.append(beyond.max(axis=-1, initial=0))
-            errors.append(error.min(initial=1))
-        return (np.max if yardstick.eodds == "max" else np.sum)(by_rate, axis=0), min(errors)
+        return gap.combine(by_rate), min(errors)
 
 
 def clear_front(costs: np.ndarray, is_real: np.ndarray, errors: np.ndarray) -> np.ndarray:

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from fairopt.measures.counts import RATE_LABELS, Tally, divide
+from fairopt.measures.counts import Tally, divide
 from fairopt.measures.evidence import SHOWN_Z, Evidence
 from fairopt.measures.intervals import Rates
+from fairopt.measures.rates import OVERALL, SELECTION, Rate
 from fairopt.measures.yardstick import Yardstick
 
 
@@ -43,13 +44,8 @@ class Sample:
         return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in names)
 
     def evidence(self, decisions: np.ndarray) -> Evidence:
-        right = decisions == self.labels
-        found = {rate: self.by_slot(decisions, rate) for rate in RATE_LABELS} | {
-            "accuracy": self.overall(right),
-            "decision_rate": self.overall(decisions),
-            "positives": self.overall(right, "tpr"),
-            "negatives": self.overall(right, "fpr"),
-        }
+        found = {rate.name: self.rate(rate, decisions) for rate in self.yardstick.rates}
+        found |= {rate.name: self._rates(None, rate, decisions)[0] for rate in OVERALL}
         return Evidence(self.yardstick, found)
 
     def row_worth(self, decisions: np.ndarray) -> dict[str, np.ndarray]:
@@ -60,14 +56,14 @@ class Sample:
             name: np.atleast_1d(divide(found[name].sizes, counted[name].sizes)) for name in found
         }
 
-    def by_slot(self, outcomes: np.ndarray, rate: str = "dp") -> Rates:
-        """How often `outcomes` is true among each slot's rows with the rate's labels."""
-        parts = [self._rates(column, outcomes, rate) for column in range(self.slots.shape[1])]
+    def by_slot(self, outcomes: np.ndarray) -> Rates:
+        """How often `outcomes` is true among each slot's rows."""
+        return self.rate(SELECTION, outcomes)
+
+    def rate(self, rate: Rate, decisions: np.ndarray) -> Rates:
+        parts = [self._rates(column, rate, decisions) for column in range(self.slots.shape[1])]
         values, sizes, skew = np.stack([part.parts for part in parts], axis=1)
         return Rates(np.fmax.reduce(values), sizes.sum(axis=0), skew.sum(axis=0))
-
-    def overall(self, outcomes: np.ndarray, rate: str = "dp") -> Rates:
-        return self._rates(None, outcomes, rate)[0]
 
     def change_by_slot(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """(3, slots): the change in each slot's share of true outcomes, and its interval."""
@@ -84,9 +80,10 @@ class Sample:
             parts.append([change, change - margin, change + margin])
         return np.fmax.reduce(parts).clip(-1, 1)
 
-    def _rates(self, attribute: int | None, outcomes: np.ndarray, rate: str) -> Rates:
+    def _rates(self, attribute: int | None, rate: Rate, decisions: np.ndarray) -> Rates:
         groups, size = self._groups(attribute), self.yardstick.layout.size
-        counted = np.array(RATE_LABELS[rate])[self.labels]
+        cells = 2 * self.labels + decisions
+        outcomes, counted = rate.top.ravel()[cells], rate.bottom.ravel()[cells].astype(float)
         weights = counted if self.is_simple else counted * self.weights
         totals = np.bincount(groups, weights, size)
         values = divide(np.bincount(groups, weights * outcomes, size), totals)
@@ -121,10 +118,10 @@ class Sample:
         rivals = correlations[:, self.yardstick.layout.known(attribute)]
         return squares * (1 - rivals.min(axis=1, initial=0))
 
-    def _weight_moments(self, attribute: int | None, rate: str) -> np.ndarray:
+    def _weight_moments(self, attribute: int | None, rate: Rate) -> np.ndarray:
         """(3, slots): the sums of the draws' weights, and of their squares and cubes."""
         if (attribute, rate) not in self._moments:
-            weights = np.array(RATE_LABELS[rate])[self.labels] * self.weights
+            weights = rate.labels[self.labels] * self.weights
             sums = [self._power_sums(attribute, weights, power) for power in (1, 2, 3)]
             self._moments[attribute, rate] = np.array(sums)
         return self._moments[attribute, rate]
@@ -144,7 +141,7 @@ class Sample:
         )
 
     @cached_property
-    def _moments(self) -> dict[tuple[int | None, str], np.ndarray]:
+    def _moments(self) -> dict[tuple[int | None, Rate], np.ndarray]:
         return {}
 
     @cached_property

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fairopt.measures.gaps import GAPS, Gap
+
 
 def with_interval(
     record: Mapping[str, Any], name: str, prefix: str = "test_", absent: str = "undefined"
@@ -19,6 +21,5 @@ def with_interval(
 
 def limits_text(limits: Mapping[str, float]) -> str:
     return " and ".join(
-        f"{gap} {'≥' if gap == 'impact_ratio' else '≤'} {round(limit, 4):g}"
-        for gap, limit in limits.items()
+        f"{gap} {GAPS.get(gap, Gap).sign} {round(limit, 4):g}" for gap, limit in limits.items()
     )

@@ -13,7 +13,6 @@ from scipy import linalg, sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from fairopt.data.encoding import Projection
 from fairopt.methods.interface import Task
 from fairopt.model.layers import Layer
 from fairopt.model.scorer import Scorer
@@ -41,7 +40,7 @@ class Design:
 
     def __init__(self, task: Task) -> None:
         codes, encoder = task.train.codes, task.encoder
-        projection = Projection(encoder, codes, task.config.network.encoding or "standard")
+        projection = task.projection
         constant = np.arange(encoder.starts[-1]) < encoder.starts[1]  # A column's basis sums to 1.
         self.to_basis = np.column_stack([projection.fold(np.eye(projection.width)), constant])
         self.basis = encoder.basis(codes)

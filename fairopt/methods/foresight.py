@@ -13,7 +13,6 @@ from scipy.optimize import minimize
 from fairopt.data.rows import Rows
 from fairopt.measures.evidence import Evidence
 from fairopt.measures.thresholds import tipping_points
-from fairopt.measures.yardstick import unfairness
 from fairopt.methods.interface import Task
 from fairopt.methods.teacher import Teacher
 from fairopt.methods.terms import MOST_SHARES, Term
@@ -38,13 +37,13 @@ class Foresight:
         self._shares = self._rows.weights / self._rows.weights.sum()
 
     def unpenalised_gap(self, term: Term) -> float:
-        yardstick, gap = self._task.yardstick, "impact_ratio" if term.is_ratio else term.rate
-        return float(np.nan_to_num(unfairness(gap, yardstick.measure(self._counts)[gap]), nan=1.0))
+        gap = self._task.yardstick.measure(self._counts)[term.gap.name]
+        return float(np.nan_to_num(term.gap.unfairness(gap), nan=1.0))
 
     def closing_weight(self, term: Term) -> float:
         """The λ that takes the gap between two groups a standard error past zero."""
         evidence = Evidence.from_counts(self._task.yardstick, self._counts)
-        pair = evidence.rates[term.rate][term.slots]
+        pair = evidence.rates[term.rate.name][term.slots]
         gap, error = np.nan_to_num([pair.values @ [1, -1], np.sqrt(pair.variance().sum())])
         effect, axis = self._effects(term) @ [1, -1], term.axis()
         candidates = np.copysign(np.geomspace(axis.bend / 32, axis.limits[1] / 4, 64), gap)
@@ -65,23 +64,24 @@ class Foresight:
         rate = self._task.config.decision_rate
         return gain > (np.quantile(gain, 1 - rate, axis=-1, keepdims=True) if rate else 0)
 
-    def _effects(self, term: Term) -> np.ndarray:
+    def _effects(self, term: Term, by_label: np.ndarray | None = None) -> np.ndarray:
         """(rows, groups): how much a yes raises each group's rate, for each share of the rows."""
-        members = self._membership @ term.cells_of(term.slots)
-        return members / np.maximum(self._shares @ members, 1e-9)
+        members = self._membership @ term.cells_of(term.slots, term.in_denominator)
+        values = term.cells_of(term.slots, term.slopes if by_label is None else by_label)
+        return self._membership @ values / np.maximum(self._shares @ members, 1e-9)
 
     def _solve_dual(
         self, terms: Sequence[Term], effects: list[np.ndarray], parameters: Parameters
     ) -> list[np.ndarray]:
         rate, joined = self._task.config.decision_rate, np.hstack(effects)
         selected = self._shares @ self._decisions(self._gain)
-        favoured = selected if self._task.yardstick.favourable else 1 - selected
         targets = [parameters[term.parameter] for term in terms]
-        # A ratio's target as a gap: the most favoured group lies above the overall rate.
+        # A ratio's target as a difference: the most favoured group lies above the overall rate.
         allowed = [
-            t * (favoured * (1 + t / 2) if x.is_ratio else 1)
-            for t, x in zip(targets, terms, strict=True)
+            target * term.gap.scale(term.gap.oriented(selected) * (1 + target / 2))
+            for target, term in zip(targets, terms, strict=True)
         ]
+        at_no = [self._shares @ self._effects(term, term.linear[:, 0]) for term in terms]
         # Scaled so that each unknown bends the dual about equally.
         scales = [np.sqrt(term.pair_shares) for term in terms]
         ends = np.cumsum([scale.size for scale in scales])
@@ -102,9 +102,9 @@ class Foresight:
             )
             value -= self._shares @ np.maximum(self._gain, 0)  # Or clear cases would swamp it.
             slopes = []
-            for one, effect, scale, target in zip(pairs, effects, scales, allowed, strict=True):
-                rates = yes @ effect
-                value += target * one.sum()
+            for at, (one, scale, target) in enumerate(zip(pairs, scales, allowed, strict=True)):
+                rates = at_no[at] + yes @ effects[at]
+                value += target * one.sum() - at_no[at] @ (one.sum(1) - one.sum(0))
                 slopes.append(((target - rates[:, None] + rates) * scale).ravel())
             return value + price * (rate or 0), np.append(
                 np.concatenate(slopes), (rate or 0) - yes.sum()

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fairopt.config import StudyConfig
-from fairopt.data.encoding import Encoder
-from fairopt.data.rows import Rows
+from fairopt.config import NetworkConfig, StudyConfig
+from fairopt.data.encoding import Encoder, Projection
+from fairopt.data.rows import Rows, steering_groups
+from fairopt.errors import InputError
+from fairopt.measures.objectives import OBJECTIVES
 from fairopt.measures.yardstick import Yardstick
 from fairopt.model.base import Base
 from fairopt.model.scorer import Scorer
@@ -18,16 +21,31 @@ from fairopt.store.trials import Parameters
 
 @dataclass(frozen=True)
 class Axis:
-    """A number that Optuna may vary between `limits`; the search starts within `likely`.
+    """A number that Optuna may vary.
 
-    Its effect is taken to be linear below `bend` and logarithmic above it.
+    Attributes:
+        name: Its name in records.
+        unpenalised: Its value in the method's first trial, which has to aim at no fairness.
+        limits: The least and the greatest value.
+        likely: Where the search starts; by default, the limits.
+        bend: Its effect is taken as linear below this size and as logarithmic above it. By
+            default it is linear throughout.
     """
 
     name: str
     unpenalised: float
     limits: tuple[float, float]
-    likely: tuple[float, float]
-    bend: float
+    likely: tuple[float, float] = (0.0, 0.0)
+    bend: float = 0.0
+    step: float | None = None
+    is_penalty_weight: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.limits[0] < self.limits[1]:
+            raise InputError(f"The limits of {self.name!r} must rise; got {self.limits}.")
+        if self.likely[0] == self.likely[1]:
+            object.__setattr__(self, "likely", self.limits)
+        object.__setattr__(self, "bend", self.bend or 10 * max(map(abs, self.limits)))
 
 
 @dataclass(frozen=True)
@@ -43,6 +61,12 @@ class Choice:
 
 
 Space = list[Axis | Choice]
+# The settings that only some methods read.
+METHOD_SETTINGS = {
+    "penalise",
+    "callbacks",
+    *(f"network.{key}" for key in NetworkConfig.model_fields),
+}
 
 
 @dataclass(frozen=True)
@@ -55,22 +79,58 @@ class Task:
     config: StudyConfig
     objective: str
     device: str = "cpu"
+    callbacks: Sequence[Any] = ()
+
+    @cached_property
+    def projection(self) -> Projection:
+        return Projection(
+            self.encoder, self.train.codes, self.config.network.encoding or "standard"
+        )
+
+    @cached_property
+    def X(self) -> np.ndarray:
+        """The (rows, features): standardised numbers and one-hot categories, with none missing."""
+        return self.projection(self.train.codes)
+
+    @property
+    def y(self) -> np.ndarray:
+        """1 for the positive label, and else 0."""
+        return self.train.labels
+
+    @property
+    def groups(self) -> np.ndarray:
+        """A number for each row's group, or -1 where that is unknown."""
+        return steering_groups(self.yardstick.layout, self.train.slots)
+
+    @property
+    def sample_weight(self) -> np.ndarray:
+        """Each row's weight in the loss, so that a probability of a half suits the objective."""
+        return self.train.weights * self.class_weights[self.train.labels]
 
     @property
     def class_weights(self) -> np.ndarray:
         """What an error on each label costs, so that a margin of zero suits the objective."""
-        if self.objective == "accuracy":
-            return np.ones(2)
         totals = np.bincount(self.train.labels, self.train.weights, minlength=2)
-        return totals.sum() / (2 * totals)
+        return OBJECTIVES[self.objective].error_costs(totals)
 
 
 class Method(ABC):
-    """Work that all trials share belongs in `__init__` or in cached properties."""
+    """A way to fit fair models. Subclass it with `space` and `fit_one`, and pass it as `method=`.
 
-    can_be_penalised = False
+    Work that all trials share belongs in `__init__` or in cached properties. Where the rows are
+    cross-fitted, there is an instance for each fold too.
+
+    Attributes:
+        task: The rows to learn from.
+    """
+
     # Then a model is bounded around `base()`, and its threshold levels nobody down.
     corrects_a_base = False
+
+    @classmethod
+    def settings_read(cls, config: StudyConfig) -> set[str]:
+        """Which `[network]` settings, `penalise` and `callbacks` it reads. Others are refused."""
+        return {"network.encoding"}
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -99,6 +159,16 @@ class Method(ABC):
         """The base's log-odds for each training row, from parts that never saw that row."""
         raise NotImplementedError
 
-    @abstractmethod
+    def fit_one(self, parameters: Parameters) -> Any:
+        """Fit a model on `self.task.X`, and return it.
+
+        It may be a scikit-learn classifier, a torch module, or a function from features to
+        log-odds. Linear models, LightGBM and plain stacks of torch layers can be saved.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has to define fit_one or fit.")
+
     def fit(self, batch: Sequence[Parameters]) -> list[Scorer]:
-        """Fit one model for each parameter set. One that diverges may hold NaN."""
+        """Fit a whole round at once, which may be quicker. A model that diverges may hold NaN."""
+        from fairopt.methods.exporting import as_scorer
+
+        return [as_scorer(self.fit_one(one), self.task.projection, self.task.X) for one in batch]

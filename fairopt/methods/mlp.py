@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
+from fairopt.config import StudyConfig
 from fairopt.methods.feed import Batch
 from fairopt.methods.interface import Choice, Space, Task
 from fairopt.methods.layers import StackedMLP
@@ -32,6 +33,10 @@ class PenalisedMLP(NeuralMethod):
     is_always_penalised = True
     learning_rate, weight_decay, smallest_batch = 0.01, 0.1, 32
     hidden: Sequence[int] = (32, 16)
+
+    @classmethod
+    def settings_read(cls, config: StudyConfig) -> set[str]:
+        return super().settings_read(config) | {"network.hidden", "network.base"}
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from fairopt.config import StudyConfig
 from fairopt.data.encoding import Projection
 from fairopt.methods.feed import Feed, Schedule, schedule_for
 from fairopt.methods.interface import Axis, Choice, Method, Space, Task
@@ -21,7 +22,6 @@ from fairopt.store.trials import Parameters
 class NeuralMethod(Method):
     """A subclass names its own parameters and builds its stack. These are its defaults."""
 
-    can_be_penalised = True
     encoding = "standard"
     epochs = 6
     learning_rate = 0.02
@@ -32,6 +32,13 @@ class NeuralMethod(Method):
     most_rows: int | None = None
     most_steps = 1500
     is_always_penalised = False
+
+    @classmethod
+    def settings_read(cls, config: StudyConfig) -> set[str]:
+        keys = ["encoding", "learning_rate", "epochs", "batch_size", "weight_decay", "precision"]
+        keys += ["penalty_on", "tie_eodds"] * (cls.is_always_penalised or config.penalise)
+        others = {"callbacks"} if cls.is_always_penalised else {"callbacks", "penalise"}
+        return {f"network.{key}" for key in keys} | others
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -97,6 +104,7 @@ class NeuralMethod(Method):
             self.weight_decay if stated_decay is None else stated_decay,
             torch.Generator().manual_seed(self.task.config.seed),
             self.betas,
+            self.task.callbacks,
         )
 
 

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from fairopt.measures.counts import RATE_LABELS
 from fairopt.measures.thresholds import CLEAR
 from fairopt.methods.feed import Batch
 from fairopt.methods.interface import Task
@@ -42,7 +41,7 @@ class PenalisedLoss(nn.Module):
         for term in terms:
             values = np.array([parameters[term.parameter] for parameters in batch])
             if term.is_adaptive:
-                self.ascents.append(DualAscent(term, values, steps, task.yardstick.favourable))
+                self.ascents.append(DualAscent(term, values, steps))
             else:
                 pushes += self._fixed_pushes(term, values)
         self.register_buffer("down", torch.tensor(pushes[0]).flatten(1))
@@ -80,13 +79,13 @@ class PenalisedLoss(nn.Module):
     def _fixed_pushes(self, term: Term, weights: np.ndarray) -> np.ndarray:
         """(down and up, members, slots, labels); a positive λ pushes the first group down."""
         first, second = term.compared[0]
-        by_slot = np.zeros((2, len(weights), len(term.shares)))
-        if self.on_probability:
-            by_slot[0, :, first] = by_slot[1, :, second] = weights
-        else:
-            by_slot[0, :, first] = by_slot[1, :, second] = np.maximum(weights, 0)
-            by_slot[1, :, first] = by_slot[0, :, second] = np.maximum(-weights, 0)
-        return (by_slot / term.shares)[..., None] * np.array(RATE_LABELS[term.rate])
+        signs = np.zeros(len(term.shares))
+        signs[first], signs[second] = 1, -1
+        effects = (signs / term.shares)[:, None] * term.slopes
+        if self.on_probability:  # As the thesis has it, a negative λ is a negative weight.
+            return np.maximum([effects, -effects], 0)[:, None] * weights[:, None, None]
+        pushes = weights[:, None, None] * effects
+        return np.maximum([pushes, -pushes], 0)
 
     def _row_pushes(self, logits: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         if batch.folds is not None and (self.ascents or self.decision_rate):
@@ -109,43 +108,43 @@ class DualAscent(nn.Module):
     """Raises a multiplier for each ordered pair of groups while their gap exceeds the target."""
 
     targets: Tensor
-    to_slots: Tensor
+    parts: Tensor
     to_cells: Tensor
     pair_shares: Tensor
     multipliers: Tensor
-    selected: Tensor
-    seen: Tensor
+    sums: Tensor
 
-    def __init__(self, term: Term, targets: np.ndarray, steps: int, favourable: int) -> None:
+    def __init__(self, term: Term, targets: np.ndarray, steps: int) -> None:
         super().__init__()
         self.step = _ASCENT / steps / math.sqrt(max(len(slots) for slots in term.compared))
         self.steps, self.taken = steps, 0
-        self.ratio_of = favourable if term.is_ratio else None
+        self.gap = term.gap
         used = term.slots
-        to_slots = term.cells_of(used)
+        parts = [
+            [term.cells_of(used, by) for by in own.T] for own in (term.rate.top, term.rate.bottom)
+        ]
         for name, values in {
             "targets": targets[:, None, None],
-            "to_slots": to_slots,
-            "to_cells": (to_slots / term.shares[used]).T,
+            "parts": np.array(parts),  # (numerator and denominator, decision, cells, slots)
+            "to_cells": (term.cells_of(used, term.slopes) / term.shares[used]).T,
             "pair_shares": term.pair_shares,
             "multipliers": np.zeros((len(targets), len(used), len(used))),
-            "selected": np.zeros((len(targets), len(used))),
-            "seen": np.zeros(len(used)),
+            "sums": np.zeros((2, len(targets), len(used))),
         }.items():
             self.register_buffer(name, torch.tensor(values))
 
     def forward(self, decisions: Tensor, batch: Batch) -> Tensor:
         """Learn from (members, rows) decisions; give (members, cells) pushes, positive for down."""
-        members = (batch.membership @ self.to_slots) * batch.weights[:, None]
-        self.selected.mul_(_MEMORY).add_(decisions.to(members.dtype) @ members)
-        self.seen.mul_(_MEMORY).add_(members.sum(0))
+        members = batch.membership * batch.weights[:, None]
+        yes = decisions.to(members.dtype) @ members
+        latest = (torch.stack([members.sum(0) - yes, yes]) @ self.parts).sum(1)
+        tops, bottoms = self.sums.mul_(_MEMORY).add_(latest)
         # One imagined row at the overall rate steadies a group that is rarely in a batch.
-        overall = self.selected.sum(1, keepdim=True) / self.seen.sum().clamp(min=1e-9)
-        rates = (self.selected + overall) / (self.seen + 1)
+        overall = tops.sum(1, keepdim=True) / bottoms.sum(1, keepdim=True).clamp(min=1e-9)
+        rates = (tops + overall) / (bottoms + 1)
         higher, lower = rates[:, :, None], rates[:, None, :]
-        allowed = self.targets
-        if self.ratio_of is not None:
-            allowed = allowed * (higher if self.ratio_of else 1 - lower)
+        favoured = torch.maximum(self.gap.oriented(higher), self.gap.oriented(lower))
+        allowed = self.targets * self.gap.scale(favoured)
         self.taken += 1
         step = 2 * self.step * (1 - self.taken / self.steps)  # Settles as the learning rate does.
         self.multipliers.add_(step * (higher - lower - allowed)).clamp_(0, MOST_SHARES)

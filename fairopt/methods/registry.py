@@ -1,12 +1,15 @@
 """The methods that `--method` can name."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
 
-from fairopt.errors import unknown
+from fairopt.config import StudyConfig
+from fairopt.errors import InputError, unknown
 from fairopt.methods.interface import Method, Task
 
+ENTRY_POINTS = "fairopt.methods"
 # By import path, so that a study loads only the libraries of the methods that it uses.
 METHODS = {
     "mlp": "fairopt.methods.correction:CorrectedBase",
@@ -20,25 +23,43 @@ METHODS = {
     "adversarial": "fairopt.methods.adversarial:Adversarial",
     "vfae": "fairopt.methods.vfae:VariationalFairAutoencoder",
 }
-_FROM_SCRATCH = "fairopt.methods.mlp:PenalisedMLP"
+_PLAIN_MLP = {"plain-mlp": "fairopt.methods.mlp:PenalisedMLP"}
 RESAMPLERS = {
     "smotenc": "fairopt.methods.smotenc:balance_groups",
     "preferential": "fairopt.methods.preferential:sample_preferentially",
 }
 
 
-def method_names(asked: Sequence[str]) -> list[str]:
-    for name in asked:
-        if name != "all" and name not in METHODS:
-            raise unknown("method", name, [*METHODS, "all"])
-    return list(METHODS) if "all" in asked else list(asked)
+def find_methods(
+    config: StudyConfig, own: Mapping[str, type[Method]] = {}
+) -> dict[str, type[Method] | str]:
+    """Each of a study's methods, as the user's class or as an import path."""
+    known: dict[str, type[Method] | str] = {**METHODS, **_PLAIN_MLP}
+    if taken := known.keys() & own.keys():
+        raise InputError(f"The method name {min(taken)!r} is taken. Give your class another.")
+    if config.network.base == "none":
+        known["mlp"] = _PLAIN_MLP["plain-mlp"]
+    if set(config.methods) - {*known, *own, "all"}:
+        known = {point.name: point.value for point in entry_points(group=ENTRY_POINTS)} | known
+    known |= own
+    names = [name for one in config.methods for name in (METHODS if one == "all" else [one])]
+    for name in names:
+        if name not in known:
+            raise unknown("method", name, [*known, "all"])
+    return {name: known[name] for name in names}
 
 
-def prepare_method(name: str, task: Task) -> tuple[Method, list[str]]:
+def method_class(found: type[Method] | str) -> type[Method]:
+    kind = resolve_name(found) if isinstance(found, str) else found
+    if not (isinstance(kind, type) and issubclass(kind, Method)):
+        raise InputError(f"{found} is no subclass of fairopt.Method.")
+    return kind
+
+
+def prepare_method(kind: type[Method], task: Task) -> tuple[Method, list[str]]:
     """The method on the task's rows, resampled first if asked, and the notices from that."""
     notices: list[str] = []
     if task.config.resample:
         train, notices = resolve_name(RESAMPLERS[task.config.resample])(task)
         task = replace(task, train=train)
-    is_from_scratch = name == "mlp" and task.config.network.base == "none"
-    return resolve_name(_FROM_SCRATCH if is_from_scratch else METHODS[name])(task), notices
+    return kind(task), notices

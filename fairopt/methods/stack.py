@@ -4,7 +4,7 @@ import logging
 import signal
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch import Tensor
 
+from fairopt.errors import InputError
 from fairopt.methods.feed import Batch, Feed, Schedule
 from fairopt.methods.penalty import PenalisedLoss
 from fairopt.model.layers import Layer
@@ -31,6 +32,7 @@ class Training:
     weight_decay: float
     random: torch.Generator
     betas: tuple[float, float] = (0.9, 0.999)
+    callbacks: Sequence[pl.Callback] = ()
 
 
 class Stack(pl.LightningModule):
@@ -51,8 +53,14 @@ class Stack(pl.LightningModule):
     def parameter_groups(self) -> list[dict[str, object]]:
         return [{"params": self.parameters()}]
 
-    def training_step(self, rows: Tensor) -> Tensor:
+    def total_loss(self, rows: Tensor) -> Tensor:
         return self.losses(self.training_plan.feed[rows]).sum()
+
+    def training_step(self, rows: Tensor) -> Tensor:
+        loss = self.total_loss(rows)
+        if self.training_plan.callbacks:
+            self.log("train_loss", loss)
+        return loss
 
     def configure_optimizers(self) -> Any:
         plan = self.training_plan
@@ -69,13 +77,20 @@ class Stack(pl.LightningModule):
 
     def fit(self) -> None:
         self.to(self.training_plan.feed.dtype)
-        device = self.training_plan.feed.device
+        device, callbacks = self.training_plan.feed.device, list(self.training_plan.callbacks)
+        if any(isinstance(one, pl.callbacks.Checkpoint) for one in callbacks):
+            raise InputError("A Lightning checkpoint is a pickle. Use model.save instead.")
         with _quiet_lightning(), _ordinary_interrupts(), torch.enable_grad():
             trainer = pl.Trainer(
                 accelerator=device.type,
                 devices=1 if device.index is None else [device.index],
                 max_epochs=1,
-                barebones=True,
+                callbacks=callbacks,
+                barebones=not callbacks,
+                logger=False,
+                enable_checkpointing=False,
+                enable_progress_bar=any(isinstance(c, pl.callbacks.ProgressBar) for c in callbacks),
+                enable_model_summary=False,
                 # Named, or Lightning would join whatever SLURM or MPI job it runs within.
                 plugins=[LightningEnvironment()],
             )

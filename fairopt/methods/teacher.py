@@ -58,7 +58,7 @@ class TeacherStack(Stack):
         parts = [part.log_softmax(1) for part in logits.split(self.sizes, 1)]
         return torch.cat(parts, 1).flatten(1, 2)
 
-    def training_step(self, rows: Tensor) -> Tensor:
+    def total_loss(self, rows: Tensor) -> Tensor:
         batch = self.training_plan.feed[rows]
         logits = self.outcome(batch.inputs)[:, 0].to(batch.weights.dtype)
         surprise = softplus(logits) - batch.labels * logits

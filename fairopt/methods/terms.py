@@ -5,9 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from fairopt.measures.counts import RATE_LABELS
+from fairopt.measures.gaps import Gap
+from fairopt.measures.rates import Rate
 from fairopt.methods.interface import Axis, Task
 
+# A usual model's decisions for each label, around which a rate such as ppv is taken as linear.
+_USUAL_DECISIONS = np.array([[0.85, 0.15], [0.3, 0.7]])
 MOST_SHARES = 60.0  # The largest multiplier, in shares of the rows that it acts on.
 
 
@@ -16,19 +19,41 @@ class Term:
     """A penalty on the gap in one rate.
 
     Between two groups, the parameter is the signed weight λ. Among more, it is the gap to aim
-    at (for `is_ratio`, one minus the impact ratio), and the weights adapt in training.
-    `shares` is each slot's share of the training rows within the rate's labels.
+    at, as unfairness, and the weights adapt in training. `cells` is each (slot, label)'s share of
+    the training rows.
     """
 
     parameter: str
-    rate: str
+    gap: Gap
+    rate: Rate
     compared: list[np.ndarray]
-    shares: np.ndarray
-    is_ratio: bool
+    cells: np.ndarray
+    is_adaptive: bool
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Each slot's share of the rows within the rate's denominator."""
+        return np.maximum(self.cells @ self.in_denominator, 1e-6)
 
     @property
-    def is_adaptive(self) -> bool:
-        return not self.parameter.startswith("lambda")
+    def in_denominator(self) -> np.ndarray:
+        """How likely a row of each label is to be in it."""
+        return (self.rate.bottom * _USUAL_DECISIONS).sum(axis=1)
+
+    @cached_property
+    def linear(self) -> np.ndarray:
+        """(label, decision): what a row adds to its group's rate, over its denominator's share.
+
+        It is exact where the denominator depends on the label alone.
+        """
+        rate = self.rate
+        usual = rate(self.cells.sum(axis=0)[:, None] * _USUAL_DECISIONS)
+        return rate.top - usual * (rate.bottom - self.in_denominator[:, None])
+
+    @property
+    def slopes(self) -> np.ndarray:
+        """How a yes moves the rate, for a row of each label."""
+        return self.linear[:, 1] - self.linear[:, 0]
 
     @cached_property
     def slots(self) -> np.ndarray:
@@ -42,15 +67,16 @@ class Term:
         is_pair = (attribute[:, None] == attribute) & ~np.eye(len(attribute), dtype=bool)
         return is_pair / (inverse[:, None] + inverse)
 
-    def cells_of(self, slots: np.ndarray) -> np.ndarray:
-        """(cells, slots): which group-and-label cells make up the rate of each of these slots."""
-        return np.kron(np.eye(len(self.shares)), np.array(RATE_LABELS[self.rate])[:, None])[
-            :, slots
-        ]
+    def cells_of(self, slots: np.ndarray, by_label: np.ndarray | None = None) -> np.ndarray:
+        """(cells, slots): each slot's group-and-label cells that its rate counts, or `by_label`."""
+        values = self.rate.labels if by_label is None else by_label
+        return np.kron(np.eye(len(self.cells)), values[:, None])[:, slots]
 
     def axis(self) -> Axis:
         if self.is_adaptive:
-            return Axis(self.parameter, 1.0, (0, 1), (0, 0.6 if self.is_ratio else 0.25), 0.05)
+            return Axis(
+                self.parameter, 1.0, (0, 1), (0, 0.25 if self.gap.is_difference else 0.6), 0.05
+            )
         # A group's logits move by about λ over its share, so the smaller share sets the scale.
         unit = float(self.shares[self.compared[0]].min())
         return Axis(
@@ -59,23 +85,24 @@ class Term:
             (-MOST_SHARES * unit, MOST_SHARES * unit),
             (-2 * unit, 2 * unit),
             unit / 4,
+            is_penalty_weight=True,
         )
 
 
 def penalty_terms(task: Task) -> list[Term]:
     yardstick, config = task.yardstick, task.config
     cells = task.train.cell_weights(yardstick.layout) / task.train.weights.sum()
-    cells = cells[: yardstick.layout.steering_size]
+    cells = np.maximum(cells[: yardstick.layout.steering_size], 1e-9)
     terms: list[Term] = []
-    for gap in config.gaps:
-        is_tied = gap == "eodds" and config.network.tie_eodds
-        for rate in yardstick.rates_behind(gap):
+    for gap in (yardstick.gaps[name] for name in config.gaps):
+        is_tied = len(gap.rates) > 1 and config.network.tie_eodds
+        for rate in gap.rates:
             if not is_tied and any(term.rate == rate for term in terms):
                 continue
             is_pair = yardstick.pair(rate) is not None
-            is_ratio = gap == "impact_ratio" and not is_pair
-            name = gap if is_tied or is_ratio or gap == "eo" else rate
-            parameter = f"{'lambda' if is_pair else 'target'}_{name}"
-            shares = np.maximum(cells @ np.array(RATE_LABELS[rate]), 1 / len(task.train))
-            terms.append(Term(parameter, rate, yardstick.compared(rate), shares, is_ratio))
+            # Between two groups, a ratio is closed by the same λ as their difference.
+            is_shared = len(gap.rates) > 1 or (is_pair and not gap.is_difference)
+            own = yardstick.gaps[rate.gap] if is_shared else gap
+            parameter = f"{'lambda' if is_pair else 'target'}_{gap.name if is_tied else own.name}"
+            terms.append(Term(parameter, own, rate, yardstick.compared(rate), cells, not is_pair))
     return terms

@@ -9,7 +9,7 @@ from fairopt.data.encoding import blurred_codes
 from fairopt.data.privacy import people_of
 from fairopt.data.rows import Rows
 from fairopt.methods.interface import Task
-from fairopt.model.base import tree_threads
+from fairopt.model.heads import tree_threads
 
 MOST_ROUNDS, PATIENCE = 300, 15
 

@@ -95,7 +95,7 @@ class HeadStack(Stack):
         copies, _, width = inputs.features.shape
         self.heads = nn.Parameter(torch.zeros(members, copies, width))
 
-    def training_step(self, rows: Tensor) -> Tensor:
+    def total_loss(self, rows: Tensor) -> Tensor:
         batch = self.training_plan.feed.batch(rows, with_inputs=False)
         corrections = self.heads.transpose(0, 1) @ self.features.index_select(1, rows).mT
         return self.outcome_loss(batch.hints[:, 0] + corrections, batch).sum()

@@ -2,23 +2,18 @@
 
 import hashlib
 import json
-import sys
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from fairopt.data.encoding import Encoder
 from fairopt.files import Arrays, Json, nested, under
+from fairopt.model.heads import Trees
 from fairopt.model.layers import Layer, pack_layers, run_layers, unpack_layers
 
-if TYPE_CHECKING:
-    from lightgbm import Booster
-
 HINTS = 2
-_ROWS_WORTH_THREADS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +31,7 @@ class Base:
     def __call__(self, encoder: Encoder, codes: np.ndarray, basis: Any) -> np.ndarray:
         log_odds = np.full(len(codes), self.shift)
         if self.weights[0]:
-            inputs = encoder.inputs(codes)
-            threads = 1 if len(codes) < _ROWS_WORTH_THREADS else tree_threads()
-            trees = self._booster.predict(inputs, raw_score=True, num_threads=threads)
-            log_odds += self.weights[0] * np.asarray(trees)
+            log_odds += self.weights[0] * self._trees(encoder.inputs(codes))
         for weight, layers in zip(self.weights[1:], self.networks, strict=True):
             if weight:
                 log_odds += weight * run_layers(layers, basis)
@@ -72,16 +64,8 @@ class Base:
         return cls(about["trees"], networks, about["weights"], about["shift"])
 
     @cached_property
-    def _booster(self) -> "Booster":
-        from lightgbm import Booster
-
-        with threadpool_limits(tree_threads() or None, "openmp"):
-            return Booster(model_str=self.trees)
-
-
-def tree_threads() -> int:
-    """LightGBM's `num_threads`. On macOS its OpenMP and torch's crash together on more than one."""
-    return 1 if sys.platform == "darwin" else 0
+    def _trees(self) -> Trees:
+        return Trees(self.trees)
 
 
 def hints_of(log_odds: np.ndarray) -> np.ndarray:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from fairopt.measures.counts import Layout
 from fairopt.measures.wording import limits_text, with_interval
-from fairopt.measures.yardstick import TITLES
+from fairopt.measures.yardstick import Yardstick
 
 
 def confirmation_text(card: Mapping[str, Any]) -> str:
@@ -30,8 +31,9 @@ def card_lines(card: Mapping[str, Any], columns: list[str], threshold: float) ->
     yield confirmation_text(card)
     yield ""
     yield "On the test rows, with 95% intervals:"
-    for name in card.get("shown") or [name for name in TITLES if f"test_{name}" in card]:
-        yield f"  {TITLES[name]}: {with_interval(card, name)}"
+    for name, title in card.get("shown", Yardstick(Layout([])).titles).items():
+        if f"test_{name}" in card:
+            yield f"  {title}: {with_interval(card, name)}"
     yield ""
     yield from card.get("warnings", [])
     yield (

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, ndtr
 
 from fairopt.files import Arrays
 
@@ -19,6 +20,9 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda values: np.maximum(values, 0, out=values),
     "softmax": _softmax,
     "tanh": np.tanh,
+    "sigmoid": expit,
+    "silu": lambda values: values * expit(values),
+    "gelu": lambda values: values * ndtr(values),
 }
 
 

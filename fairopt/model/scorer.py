@@ -12,6 +12,7 @@ from fairopt.data.encoding import Encoder
 from fairopt.files import Arrays, Json
 from fairopt.measures.thresholds import bounded
 from fairopt.model.base import Base, hints_of
+from fairopt.model.heads import Head, Trees
 from fairopt.model.layers import Layer, pack_layers, run_layers, unpack_layers
 
 _CHUNK_ROWS = 8192  # Keeps a layer's activations in the processor's cache.
@@ -70,12 +71,19 @@ class Correction:
 
 @dataclass(frozen=True)
 class Scorer:
-    """The decision is yes where the margin is above zero. The first layer reads the basis."""
+    """The decision is yes where the margin is above zero. The first layer reads the basis.
+
+    A `head` reads the outputs of the one layer.
+    """
 
     layers: list[Layer]
     correction: Correction | None = None
+    head: Head | None = None
+    threshold: float = 0.0
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
+        if self.head:
+            return self.head(self.layers[0](inputs.basis).astype(np.float32)) - self.threshold
         if self.correction is None:
             return run_layers(self.layers, inputs.basis)
         hints = inputs.hints(self.correction.base)
@@ -90,6 +98,8 @@ class Scorer:
         return self.correction.base if self.correction else None
 
     def with_threshold(self, threshold: float) -> Self:
+        if self.head:
+            return replace(self, threshold=threshold)
         last = replace(self.layers[-1], bias=self.layers[-1].bias - threshold)
         return replace(self, layers=[*self.layers[:-1], last])
 
@@ -101,7 +111,9 @@ class Scorer:
         """The scorer without its base, which many share, but with the base's key."""
         arrays, activations = pack_layers(self.layers)
         if self.correction is None:
-            return arrays, {"activations": activations, "base": None}
+            head = self.head.text if isinstance(self.head, Trees) else self.head
+            more = {"head": head, "threshold": self.threshold} if head else {}
+            return arrays, {"activations": activations, "base": None} | more
         arrays["into_first"], arrays["into_output"] = (
             self.correction.into_first,
             self.correction.into_output,
@@ -118,7 +130,9 @@ class Scorer:
         if base:
             reading = arrays["into_first"], arrays["into_output"]
             correction = Correction(base, *reading, about.get("centre"))
-        return cls(unpack_layers(arrays, about["activations"]), correction)
+        head = Trees(head) if isinstance(head := about.get("head"), str) else head
+        layers = unpack_layers(arrays, about["activations"])
+        return cls(layers, correction, head, about.get("threshold", 0.0))
 
 
 def in_chunks(

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairopt.data.columns import Column
 from fairopt.data.encoding import Encoder
+from fairopt.data.screening import is_about_time
 
 _SIZEABLE_ROWS, _NEARLY_ALL = 50, 0.9
 _FAR = 10  # In widths of the training range.
@@ -41,21 +43,31 @@ def unfamiliar_columns(encoder: Encoder, codes: np.ndarray) -> list[Finding]:
             what = {
                 "category": "hold a value that was rare or absent in training. Check that the "
                 "column is coded as it was then.",
-                "number": f"lie outside the training range, {low[at]:g} to {high[at]:g}, and "
+                "number": f"lie outside the training range, {low[at]:.10g} to {high[at]:.10g}, and "
                 "count as its nearest end. Check the column's units.",
                 "date": "lie outside the training range, and count as its nearest end.",
             }[column.kind]
             text = f"{start} {_share(outside)} of these rows {what}"
-            findings.append(Finding(text, is_grave[1, at] and column.kind != "date"))
+            findings.append(
+                Finding(text, is_grave[1, at] and not _is_later(column, codes[:, at], high[at]))
+            )
         elif column.kind == "number" and rows >= _SIZEABLE_ROWS:
             findings += _shrunken(column.name, codes[:, at], background[:, at])
     return findings
 
 
+def _is_later(column: Column, codes: np.ndarray, last: float) -> bool:
+    """Time moves on, also where it is written as 2024, 20240105 or 2024Q1."""
+    if column.kind != "number":
+        return column.kind == "date" or is_about_time(column.name)
+    is_year = any(1900 <= last / unit <= 2100 for unit in (1, 100, 10_000))
+    return (is_year or is_about_time(column.name)) and last < np.nanmedian(codes) < 2 * last
+
+
 def _shrunken(name: str, values: np.ndarray, usual: np.ndarray) -> list[Finding]:
     """A percentage given as a share, or an amount in thousands, stays within a range from zero."""
     values, usual = (np.abs(one[np.isfinite(one) & (one != 0)]) for one in (values, usual))
-    if len(values) < _SIZEABLE_ROWS / 2 or len(usual) < 4:
+    if len(values) < _SIZEABLE_ROWS / 2 or len(np.unique(usual)) < 3:
         return []
     if np.median(values) > np.median(usual) / 30:
         return []

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fairopt.measures.objectives import OBJECTIVES
 from fairopt.measures.wording import with_interval
-from fairopt.measures.yardstick import TITLES, Yardstick
+from fairopt.measures.yardstick import Yardstick
 from fairopt.reporting.front_plot import view_limits
 from fairopt.reporting.html import render
 from fairopt.reporting.plots import GREY, colour
@@ -30,7 +31,7 @@ def report_chart(
     """On the test rows. The page's script expects the clickable dots and the ring to come last."""
     trials = study.trials
     plot = _Plot(study.yardstick, trials.objective, gap, "test")
-    if trials.objective != "auc" and not trials.failed[trials.unpenalised]:
+    if not OBJECTIVES[trials.objective].needs_scores and not trials.failed[trials.unpenalised]:
         plot.traces.append(_threshold_curve(study, gap))
     plot.dots(study.records(trials.front()), None, color=GREY, size=5)
     plot.dots(
@@ -50,10 +51,17 @@ def report_chart(
 
 
 def comparison_chart(
-    fronts: Mapping[str, Sequence[Record]], objective: str, gap: str, studies: Sequence[Study]
+    fronts: Mapping[str, Sequence[Record]],
+    means: Mapping[str, Sequence[Record]],
+    objective: str,
+    gap: str,
+    studies: Sequence[Study],
 ) -> Chart:
     plot = _Plot(studies[0].yardstick, objective, gap, "test")
     for position, (name, records) in enumerate(fronts.items()):
+        if name in means:
+            plot.band(means[name], name, colour(position))
+            continue
         plot.dots(records, name, color=colour(position), size=7)
         plot.traces[-1] |= {"mode": "lines+markers", "line": {"width": 1}}
     for study in studies:
@@ -102,6 +110,9 @@ class _Plot:
     def __init__(self, yardstick: Yardstick, objective: str, gap: str, part: str) -> None:
         self._shown = yardstick.with_worst_off([objective, gap, "decision_rate"])
         self._objective, self._gap, self._part = objective, gap, part
+        self._titles = {
+            name: escape(title, quote=False) for name, title in yardstick.titles.items()
+        }
         self.traces: list[Chart] = []
 
     def dots(self, records: Sequence[Record], name: str | None, **marker: Any) -> None:
@@ -119,6 +130,17 @@ class _Plot:
             }
         )
 
+    def band(self, points: Sequence[Record], name: str, shade: str) -> None:
+        x, low, mean, high = (
+            [point[key] for point in points] for key in ("gap", "low", "mean", "high")
+        )
+        name = escape(name, quote=False)
+        area = {"fill": "toself", "fillcolor": shade, "opacity": 0.2, "hoverinfo": "skip"}
+        self.traces += [
+            {"x": x + x[::-1], "y": high + low[::-1], "mode": "none", "showlegend": False} | area,
+            {"x": x, "y": mean, "mode": "lines", "name": f"{name}, mean", "line": {"color": shade}},
+        ]
+
     def incumbent(self, study: Study, name: str = "current system") -> None:
         if study.incumbent:
             self.dots([study.incumbent], name, color=colour(4), size=16, symbol="star")
@@ -126,8 +148,11 @@ class _Plot:
     def chart(self, limits: Sequence[tuple[float, float]] = ()) -> Chart:
         rows = "validation" if self._part == "val" else self._part
         layout: Chart = {
-            "xaxis": {"title": {"text": f"{TITLES[self._gap]}, {rows} rows"}, "zeroline": False},
-            "yaxis": {"title": {"text": TITLES[self._objective]}, "automargin": True},
+            "xaxis": {
+                "title": {"text": f"{self._titles[self._gap]}, {rows} rows"},
+                "zeroline": False,
+            },
+            "yaxis": {"title": {"text": self._titles[self._objective]}, "automargin": True},
             "legend": {"orientation": "h", "y": -0.2, "yanchor": "top"},
             "margin": {"l": 55, "r": 10, "t": 25, "b": 50},
             "hovermode": "closest",
@@ -146,5 +171,5 @@ class _Plot:
         )
         lines = [f"<b>{title}</b>", *(f"{name} = {record[name]}" for name in settings)]
         for name in self._shown:
-            lines.append(f"{TITLES[name]}: {with_interval(record, name, f'{self._part}_')}")
+            lines.append(f"{self._titles[name]}: {with_interval(record, name, f'{self._part}_')}")
         return "<br>".join(lines)

@@ -1,7 +1,7 @@
 """Several fronts side by side: their areas, and their performance at common gaps."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +10,12 @@ import numpy as np
 from fairopt.errors import InputError, unknown
 from fairopt.measures.area import Box, contenders
 from fairopt.measures.bootstrap import resampled_counts
-from fairopt.measures.yardstick import GAPS, TITLES, costs, unfairness
 from fairopt.reporting import charts
 from fairopt.reporting.html import render
 from fairopt.store.study import Study
 from fairopt.store.trials import Record, defined
 
+_MEAN_POINTS = 25
 _SHARES_OF_THE_GAP = (0.75, 0.5, 0.25, 0.1)
 
 
@@ -30,7 +30,9 @@ class Front:
     gap: str
 
     def costs(self, part: str) -> np.ndarray:
-        return costs(self.study.trials.measures[part], self.objective, [self.gap])
+        return self.study.yardstick.costs(
+            self.study.trials.measures[part], self.objective, [self.gap]
+        )
 
     @cached_property
     def eligible(self) -> np.ndarray:
@@ -58,14 +60,21 @@ class Front:
         if numbers:
             chance = [sample.yardstick.chance_level(one[0], "accuracy") for one in counts]
             measures["accuracy"] -= (np.array(chance) - np.mean(chance))[:, None]
-        return costs(measures | {"auc": np.nan * measures["accuracy"]}, self.objective, [self.gap])
+        return sample.yardstick.costs(measures, self.objective, [self.gap])
 
 
-def compare(studies: Sequence[Study], gap: str | None = None) -> tuple[dict[str, Any], str]:
-    """The figures and the page. Differences are from the first front."""
+def compare(
+    studies: Sequence[Study], gap: str | None = None, repeats: Mapping[str, list[Study]] = {}
+) -> tuple[dict[str, Any], str]:
+    """The figures and the page. Differences are from the first front.
+
+    `repeats` holds, by a study's name, the studies that repeat it with other seeds.
+    """
     objective, gap = studies[0].trials.objective, gap or _common_gap(studies)
-    if gap not in GAPS:
-        raise unknown("gap", gap, GAPS)
+    for study in studies:
+        if gap not in study.yardstick.gaps:
+            raise unknown("gap", gap, study.yardstick.gaps)
+    yardstick = studies[0].yardstick
     fronts = [
         Front(
             f"{study.name}: {method}" if len(methods) > 1 else study.name,
@@ -78,8 +87,10 @@ def compare(studies: Sequence[Study], gap: str | None = None) -> tuple[dict[str,
         for methods in [list(dict.fromkeys(study.trials.methods))]
         for method in methods
     ]
-    if len(fronts) < 2:
-        raise InputError("There is only one front. Name two studies, or one with several methods.")
+    if len(fronts) < 2 and not any(repeats.values()):
+        raise InputError(
+            "There is only one front. Name two studies, or one with repeats or methods."
+        )
     reference = _reference(fronts)
     box, notes = _box(fronts[0], reference), _notes(studies, objective)
     if box is None:
@@ -87,10 +98,10 @@ def compare(studies: Sequence[Study], gap: str | None = None) -> tuple[dict[str,
             "Front area is undefined: the reference model's gap, or its lead over guessing, "
             "can't be told from zero."
         )
-    widest = unfairness(gap, reference[f"test_{gap}"] or 0)
+    widest = yardstick.gaps[gap].unfairness(reference[f"test_{gap}"] or 0)
     limits = list(dict.fromkeys(float(f"{share * widest:.2g}") for share in _SHARES_OF_THE_GAP))
     first = _Scores(fronts[0], box, limits)
-    figures = {
+    figures: dict[str, Any] = {
         "objective": objective,
         "gap": gap,
         "shared_test_rows": all(_is_paired(front, fronts[0]) for front in fronts),
@@ -100,9 +111,40 @@ def compare(studies: Sequence[Study], gap: str | None = None) -> tuple[dict[str,
             *(_Scores(f, box, limits).summary(first) for f in fronts[1:]),
         ],
     }
+    for front, summary in zip(fronts, figures["fronts"], strict=True):
+        others = [replace(front, study=study) for study in repeats.get(front.study.name, [])]
+        others = [other for other in others if other.numbers]
+        summary |= {"seeds": 1 + len(others), "mean_front": _mean_front([front, *others])}
+    means = {one["name"]: one["mean_front"] for one in figures["fronts"] if one["mean_front"]}
     lines = {front.name: front.study.records(front.numbers) for front in fronts}
-    chart = charts.comparison_chart(lines, objective, gap, studies)
-    return figures, render("comparison.html", **figures, titles=TITLES, charts=[chart])
+    chart = charts.comparison_chart(lines, means, objective, gap, studies)
+    return figures, render(
+        "comparison.html",
+        **figures,
+        titles=yardstick.titles,
+        sign=yardstick.gaps[gap].sign,
+        charts=[chart],
+    )
+
+
+def _mean_front(fronts: list[Front]) -> list[Record]:
+    """The seeds' mean, lowest and highest test performance, at the test gaps that all reach."""
+    curves = [
+        costs[np.isfinite(costs).all(axis=1)]
+        for f in fronts
+        for costs in [f.costs("test")[f.numbers]]
+    ]
+    curves = [curve[np.argsort(curve[:, 1])] for curve in curves if len(curve)]
+    if len(curves) < 2:
+        return []
+    least, most = (max(curve[end, 1] for curve in curves) for end in (0, -1))
+    grid = np.linspace(least, most, _MEAN_POINTS)
+    values = -np.array([np.interp(grid, curve[:, 1], curve[:, 0]) for curve in curves])
+    gaps = fronts[0].study.yardstick.gaps[fronts[0].gap].unfairness(grid)
+    return [
+        {"gap": gap, "mean": own.mean(), "low": own.min(), "high": own.max()}
+        for gap, own in zip(gaps.tolist(), values.T, strict=True)
+    ]
 
 
 class _Scores:
@@ -140,7 +182,10 @@ class _Scores:
             }
             difference = self.performance[limit] - (paired.performance[limit] if paired else np.nan)
             at_gaps.append(
-                {"limit": round(unfairness(gap, limit), 6), "trial": number}
+                {
+                    "limit": round(self.front.study.yardstick.gaps[gap].unfairness(limit), 6),
+                    "trial": number,
+                }
                 | shown
                 | _spread("difference", difference)
             )
@@ -180,12 +225,11 @@ def _box(front: Front, reference: Record) -> Box | None:
         study.samples["test"].counts(0 * study.samples["test"].labels), front.objective
     )
     lowest = reference[f"test_{front.objective}_low"]
-    nearest = reference[f"test_{gap}_{'high' if gap == 'impact_ratio' else 'low'}"]
-    if lowest is None or nearest is None or lowest <= chance or unfairness(gap, nearest) <= 0:
+    gaps = np.array([reference[f"test_{gap}{end}"] for end in ("", "_low", "_high")], float)
+    gaps = study.yardstick.gaps[gap].unfairness(gaps)
+    if lowest is None or lowest <= chance or not gaps[1:].min() > 0:
         return None
-    return Box(
-        chance, reference[f"test_{front.objective}"], unfairness(gap, reference[f"test_{gap}"])
-    )
+    return Box(chance, reference[f"test_{front.objective}"], gaps[0])
 
 
 def _notes(studies: Sequence[Study], objective: str) -> list[str]:

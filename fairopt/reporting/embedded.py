@@ -2,35 +2,26 @@
 
 import shutil
 import sqlite3
+import subprocess
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import sqlalchemy
-from alembic.util import CommandError
+from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
-from mlflow.store.db.utils import _get_latest_schema_revision, _upgrade_db
-from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from fairopt.files import UNFINISHED, replacing
+from fairopt.reporting import internals
 from fairopt.reporting.connection import artifacts_uri, sqlite_uri
 from fairopt.store.home import Home
-
-# MLflow stores these as absolute addresses, and lists nothing once they are wrong.
-_LOCATIONS = {
-    "experiments": ["artifact_location"],
-    "runs": ["artifact_uri"],
-    "logged_models": ["artifact_location"],
-    "model_versions": ["source", "storage_location"],
-}
 
 
 def make_ready(home: Home) -> None:
     path, artifacts = home.path / "mlflow.db", artifacts_uri(home)
-    # MLflow remembers each run's folder by its id, which a copy of the home shares.
-    _artifact_repos_cache.clear()
+    internals.forget_run_folders()
     with home.lock(".mlflow", wait=True):
         if not path.exists():
             # Built aside, since a kill amid MLflow's migrations leaves a file that it can't open.
@@ -39,10 +30,12 @@ def make_ready(home: Home) -> None:
                 _create(draft, artifacts)
         try:
             with _opened(path) as database:
-                (revision,) = database.execute("SELECT version_num FROM alembic_version").fetchone()
-                if revision != _get_latest_schema_revision():
-                    _migrate(database, path.with_name(f"mlflow-{revision}.db"), artifacts)
-                _relocate(database, artifacts)
+                database.execute("PRAGMA schema_version")  # Fails where the file is no database.
+                if not _is_current(database, path):
+                    _migrate(
+                        database, path.with_name(f"mlflow-{uuid.uuid4().hex[:8]}.db"), artifacts
+                    )
+                internals.relocate(database, artifacts)
         except sqlite3.Error as error:
             raise OSError(
                 f"{error}; if the file is damaged, move it away: `fairopt sync` rebuilds it"
@@ -55,13 +48,22 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
         yield database
 
 
+def _is_current(database: sqlite3.Connection, path: Path) -> bool:
+    try:
+        known = internals.is_current(database)
+        return bool(MlflowClient(sqlite_uri(path))) if known is None else known
+    except MlflowException:
+        return False
+
+
 def _create(path: Path, artifacts: str) -> None:
     def skip_waiting_for_the_disk(connection: sqlite3.Connection, _: object) -> None:
         connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
 
     sqlalchemy.event.listen(sqlalchemy.Engine, "connect", skip_waiting_for_the_disk)
     try:
-        SqlAlchemyStore(sqlite_uri(path), artifacts).engine.dispose()
+        if not internals.create_store(sqlite_uri(path), artifacts):
+            MlflowClient(sqlite_uri(path))
     finally:
         sqlalchemy.event.remove(sqlalchemy.Engine, "connect", skip_waiting_for_the_disk)
 
@@ -73,10 +75,8 @@ def _migrate(database: sqlite3.Connection, kept: Path, artifacts: str) -> None:
     draft = kept.with_name(f"{UNFINISHED}{uuid.uuid4().hex}.db")
     try:
         shutil.copyfile(kept, draft)
-        engine = sqlalchemy.create_engine(sqlite_uri(draft), poolclass=sqlalchemy.NullPool)
-        try:
-            _upgrade_db(engine)
-        except (CommandError, MlflowException, sqlalchemy.exc.SQLAlchemyError):
+        upgrade = [sys.executable, "-m", "mlflow", "db", "upgrade", sqlite_uri(draft)]
+        if subprocess.run(upgrade, capture_output=True).returncode:
             # A newer MLflow wrote it, or the migration failed: its rows go into a new store.
             draft.unlink()
             _create(draft, artifacts)
@@ -98,18 +98,4 @@ def _copy_rows(source: Path, target: Path) -> None:
             if names:
                 database.execute(
                     f'REPLACE INTO main."{table}" ({names}) SELECT {names} FROM old."{table}"'
-                )
-
-
-def _relocate(database: sqlite3.Connection, artifacts: str) -> None:
-    ours = "SELECT DISTINCT artifact_location FROM experiments WHERE artifact_location GLOB ?"
-    for (old,) in database.execute(ours, ["file://*/artifacts"]).fetchall():
-        if old == artifacts:
-            continue
-        for table, columns in _LOCATIONS.items():
-            for column in columns:
-                database.execute(
-                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                    f"WHERE substr({column}, 1, length(:old)) = :old",
-                    {"old": old, "new": artifacts},
                 )

@@ -5,8 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from fairopt.measures.counts import rates
-from fairopt.measures.yardstick import RATE_NAMES, RATE_TITLES, TITLES
+from fairopt.errors import unknown
 from fairopt.reporting.plots import GREY, colour, figure_of, panels, plain
 from fairopt.store.study import Study
 from fairopt.store.summary import roles
@@ -14,11 +13,18 @@ from fairopt.store.summary import roles
 _MOST_GROUPS = 8
 
 
-def front_plot(study: Study, figure: Figure | None = None) -> Figure:
-    """A row for each searched gap that can be told from zero, on the validation rows."""
+def front_plot(study: Study, gap: str | None = None, on: Figure | Axes | None = None) -> Figure:
+    """A row for `gap`, or else for each searched one that can be told from zero, on the
+    validation rows. Given one pair of axes, only the first gap's costs.
+    """
     trials = study.trials
-    gaps = trials.noise.real_gaps or list(trials.gaps)
-    axes = panels(2 * len(gaps), across=2, figure=figure)
+    if gap is not None and gap not in study.yardstick.gaps:
+        raise unknown("gap", gap, study.yardstick.gaps)
+    gaps = [gap] if gap else trials.noise.real_gaps or list(trials.gaps)
+    if isinstance(on, Axes):
+        _draw_front(on, study, gaps[0])
+        return figure_of(on)
+    axes = panels(2 * len(gaps), across=2, figure=on)
     for gap, front, groups in zip(gaps, axes[::2], axes[1::2], strict=True):
         _draw_front(front, study, gap)
         _draw_groups(groups, study, gap)
@@ -75,17 +81,19 @@ def _draw_front(panel: Axes, study: Study, gap: str) -> None:
     if incumbent := study.incumbent:
         at = np.array([incumbent[f"val_{name}"] for name in (gap, trials.objective)], dtype=float)
         panel.scatter(at[0], at[1], s=160, marker="*", color=colour(4), label="incumbent", zorder=5)
-    fairer = "higher" if gap == "impact_ratio" else "lower"
-    panel.set(xlabel=f"{TITLES[gap]}: {fairer} is fairer", ylabel=TITLES[trials.objective])
+    titles, fairer = study.yardstick.titles, study.yardstick.gaps[gap].fairer
+    panel.set(
+        xlabel=f"{plain(titles[gap], 50)}: {fairer} is fairer", ylabel=titles[trials.objective]
+    )
     panel.set(xlim=x_limits, ylim=y_limits, title="What closing the gap costs")
-    panel.legend(fontsize=8, loc="lower left" if gap == "impact_ratio" else "lower right")
+    panel.legend(fontsize=8, loc="lower right" if fairer == "lower" else "lower left")
 
 
 def _draw_groups(panel: Axes, study: Study, gap: str) -> None:
     """The rate behind the gap, for the groups that start furthest apart."""
     trials, yardstick = study.trials, study.yardstick
-    rate = yardstick.rates_behind(gap)[0]
-    x, by_slot = trials.measures["val"][gap], rates(trials.counts_on("val"), rate)
+    rate = yardstick.gaps[gap].rates[0]
+    x, by_slot = trials.measures["val"][gap], rate(trials.counts_on("val"))
     shown = sorted({*trials.edge([gap]), trials.unpenalised}, key=lambda number: x[number])
     slots = np.concatenate(yardstick.compared(rate) or [np.empty(0, int)])
     slots = slots[np.argsort(-by_slot[trials.unpenalised, slots])]
@@ -96,7 +104,7 @@ def _draw_groups(panel: Axes, study: Study, gap: str) -> None:
         shade = colour(position + 1)
         panel.plot(x[shown], by_slot[shown, slot], "o-", color=shade, markersize=4, label=name)
     panel.yaxis.set_major_formatter(PercentFormatter(1))
-    panel.set(ylabel=RATE_TITLES[RATE_NAMES[rate]].capitalize(), title="What it does to each group")
+    panel.set(ylabel=plain(rate.title.capitalize()), title="What it does to each group")
     panel.set_ylim(bottom=0)
     if len(slots):
         panel.legend(fontsize=8, loc="best")

@@ -5,7 +5,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fairopt.measures.lines import Line
-from fairopt.measures.yardstick import OBJECTIVES, TITLES, unfairness
 from fairopt.reporting.plots import colour, figure_of, panels
 from fairopt.search.surface import Plane, lambda_points
 from fairopt.store.trials import Trials
@@ -28,16 +27,16 @@ def plane_plot(trials: Trials, plane: Plane) -> Figure:
 
 
 def draw_surface(panel: Axes, plane: Plane, name: str) -> None:
-    is_objective = name in OBJECTIVES
-    values = -plane.costs[name] if is_objective else unfairness(name, plane.costs[name])
+    gap = plane.yardstick.gaps.get(name)
+    values = gap.unfairness(plane.costs[name]) if gap else -plane.costs[name]
     # Light is good. The colours saturate early, or the far corners would flatten the valley.
     finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-    is_rising = is_objective or name == "impact_ratio"
+    is_rising = not gap or gap.fairer == "higher"
     low, high = np.quantile(finite, [0.25, 1] if is_rising else [0, 0.75])
     shades = "YlGnBu_r" if is_rising else "YlGnBu"
     mesh = panel.pcolormesh(plane.xs, plane.ys, values, cmap=shades, vmin=low, vmax=high, alpha=0.8)
     figure_of(panel).colorbar(mesh, ax=panel, extend="min" if is_rising else "max")
-    frame_plane(panel, plane, TITLES[name])
+    frame_plane(panel, plane, plane.yardstick.titles[name])
 
 
 def frame_plane(panel: Axes, plane: Plane, title: str) -> None:

@@ -17,12 +17,12 @@ from mlflow.entities import LoggedModelOutput
 
 from fairopt.reporting.artifacts import write_study_artifacts
 from fairopt.reporting.connection import Connection
+from fairopt.reporting.internals import insert_runs
 from fairopt.reporting.packaging import Packager
 from fairopt.reporting.runs import (
     Entries,
     FinishedRun,
     all_pages,
-    insert_runs,
     log_entries,
     write_run,
 )
@@ -50,8 +50,8 @@ class _Logged:
 class Publisher:
     def __init__(self, connection: Connection, study: Study) -> None:
         self._connection, self._client, self._study = connection, connection.client, study
-        self._experiment = connection.experiment(study.name)
-        self._marks = {STUDY_TAG: study.about["id"], "mlflow.source.name": "fairopt"}
+        self._experiment = connection.experiment(connection.destination.home.experiment(study.name))
+        self._marks = {STUDY_TAG: study.metadata.id, "mlflow.source.name": "fairopt"}
         self._parent = next(self._logged_runs("study"), None) or self._create_parent()
 
     @property
@@ -96,7 +96,10 @@ class Publisher:
                 log_entries(self._client, logged.id, Entries(tags=changed))
         pending = iter(missing)
         while batch := dict(islice(pending, _RUNS_PER_TRANSACTION)):
-            ids = insert_runs(self._client, self._experiment, list(batch.values()))
+            runs = list(batch.values())
+            ids = insert_runs(self._client, self._experiment, runs) or [
+                write_run(self._client, self._experiment, run, None) for run in runs
+            ]
             self._children.update({n: _Logged(i, {}) for n, i in zip(batch, ids, strict=True)})
 
     def publish_results(self) -> None:
@@ -151,7 +154,7 @@ class Publisher:
                     self._experiment,
                     name=f"trial-{number}",
                     source_run_id=run.id,
-                    tags={STUDY_TAG: self._study.about["id"], "confirmed": "false"},
+                    tags={STUDY_TAG: self._study.metadata.id, "confirmed": "false"},
                     params={k: str(v) for k, v in self._study.trials.parameters[number].items()},
                 )
                 self._client.log_model_artifacts(logged.model_id, str(packager(model, logged)))
@@ -165,7 +168,7 @@ class Publisher:
                 log_entries(self._client, run.id, entries, logged.model_id)
 
     def _logged_runs(self, kind: str) -> Iterator[_Logged]:
-        query = f"tags.`{STUDY_TAG}` = '{self._study.about['id']}' and tags.`{KIND_TAG}` = '{kind}'"
+        query = f"tags.`{STUDY_TAG}` = '{self._study.metadata.id}' and tags.`{KIND_TAG}` = '{kind}'"
         for run in all_pages(self._client.search_runs, [self._experiment], query):
             yield _Logged(
                 run.info.run_id,
@@ -176,12 +179,13 @@ class Publisher:
             )
 
     def _study_parameters(self) -> dict[str, Any]:
-        about = self._study.about
+        metadata = self._study.metadata
         settings = self._study.config.flat() | {"objective": self._study.trials.objective}
-        settings |= {"data_fingerprint": about["fingerprint"], "rows": about["sizes"]}
+        settings |= {"data_fingerprint": metadata.fingerprint, "rows": metadata.sizes}
         # The number of trials may grow, and MLflow lets no parameter change.
         return {
             name: value
             for name, value in settings.items()
-            if value not in (None, [], {}) and name not in {"trials", *self._parent.parameters}
+            if value not in (None, [], {})
+            and name not in {"trials", "repeats", *self._parent.parameters}
         }

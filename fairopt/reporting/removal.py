@@ -9,8 +9,8 @@ from fairopt.reporting.publishing import STUDY_TAG
 from fairopt.reporting.runs import all_pages
 
 
-def refuse_if_registered(connection: Connection, name: str, study_id: str | None) -> None:
-    _, models, runs = _view(connection, name, study_id)
+def refuse_if_registered(connection: Connection, name: str, studies: list[str] | None) -> None:
+    _, models, runs = _view(connection, name, studies)
     if not (ids := {*models, *runs}):
         return
     needed = [
@@ -25,10 +25,10 @@ def refuse_if_registered(connection: Connection, name: str, study_id: str | None
         )
 
 
-def remove_view(connection: Connection, name: str, study_id: str | None) -> None:
+def remove_view(connection: Connection, name: str, studies: list[str] | None) -> None:
     """Others' runs in the same experiment stay."""
     client, artifacts = connection.client, connection.destination.home.path / "artifacts"
-    experiment, models, runs = _view(connection, name, study_id)
+    experiment, models, runs = _view(connection, name, studies)
     for model in models:
         client.delete_logged_model(model)
         remove(artifacts / "models" / model)
@@ -42,16 +42,16 @@ def remove_view(connection: Connection, name: str, study_id: str | None) -> None
 
 
 def _view(
-    connection: Connection, name: str, study_id: str | None
+    connection: Connection, name: str, studies: list[str] | None
 ) -> tuple[str | None, list[str], list[str]]:
-    """The ids of a study's experiment, models and runs. With no id, any study's there are meant."""
+    """The ids of an experiment, and of these studies' models and runs in it; or any study's."""
     client = connection.client
     experiment = client.get_experiment_by_name(name)
     if experiment is None or experiment.lifecycle_stage == "deleted":
         return None, [], []
 
     def is_meant(tags: dict[str, str]) -> bool:
-        return STUDY_TAG in tags and study_id in (None, tags[STUDY_TAG])
+        return STUDY_TAG in tags and (studies is None or tags[STUDY_TAG] in studies)
 
     ids = [experiment.experiment_id]
     models = [m.model_id for m in all_pages(client.search_logged_models, ids) if is_meant(m.tags)]

@@ -10,7 +10,8 @@ from fairopt.measures import group_table, pareto
 from fairopt.measures.counts import divide
 from fairopt.measures.evidence import SHOWN_Z
 from fairopt.measures.intervals import auc_interval
-from fairopt.measures.yardstick import TITLES, auc_of_histogram, unfairness
+from fairopt.measures.objectives import OBJECTIVES, BalancedAccuracy, auc_of_histogram
+from fairopt.measures.rates import FPR, SELECTION, TPR
 from fairopt.model.card import confirmation_text
 from fairopt.reporting import charts
 from fairopt.reporting.html import render
@@ -48,8 +49,8 @@ def report_page(study: Study, chosen: Record | None) -> str:
     return render(
         "report.html",
         study=study,
-        labels=Labels(**study.about["labels"]),
-        titles=TITLES,
+        labels=Labels(**study.metadata.labels),
+        titles=study.yardstick.titles,
         chosen=chosen,
         no_front=no_front(study),
         confirmation=confirmation_text(chosen) if chosen else None,
@@ -89,7 +90,7 @@ def _score_columns(study: Study, trial: int) -> group_table.Columns:
     scores, people = calibration_of(study, trial)(centres), histogram.sum(axis=1)
     sample, auc = study.samples["test"], auc_of_histogram(histogram)
     negatives, positives, everyone = (
-        sample.by_slot(sample.labels, r).sizes for r in ("fpr", "tpr", "dp")
+        sample.rate(rate, sample.labels).sizes for rate in (FPR, TPR, SELECTION)
     )
     mean = divide(people @ scores, people.sum(axis=1))
     variance = divide(people @ scores**2, people.sum(axis=1)) - mean**2
@@ -106,7 +107,7 @@ def _extremes(study: Study) -> list[tuple[int, int]]:
     favoured = divide(counts[..., study.yardstick.favourable].sum(axis=1), counts.sum(axis=(1, 2)))
     return [
         (int(slots[favoured[slots].argmin()]), int(slots[favoured[slots].argmax()]))
-        for slots in study.yardstick.compared("dp")
+        for slots in study.yardstick.compared(SELECTION)
     ]
 
 
@@ -170,16 +171,13 @@ def _paired_bars(study: Study, before: np.ndarray, after: np.ndarray) -> list[Re
 def _beating_the_incumbent(study: Study) -> list[Record]:
     """The front's models with better performance and a smaller value of every searched gap."""
     trials, incumbent = study.trials, study.incumbent
-    names = ["balanced_accuracy" if trials.objective == "auc" else trials.objective, *trials.gaps]
+    needs_scores = OBJECTIVES[trials.objective].needs_scores
+    names = [BalancedAccuracy.name if needs_scores else trials.objective, *trials.gaps]
     if not incumbent or None in (incumbent[f"test_{name}"] for name in names):
         return []
 
-    def cost(record: Record, name: str) -> float:
-        value = record[f"test_{name}"]
-        return np.inf if value is None else -value if name == names[0] else unfairness(name, value)
+    def costs(record: Record) -> np.ndarray:
+        measures = {name: np.array(record[f"test_{name}"], float) for name in names}
+        return study.yardstick.costs(measures, names[0], trials.gaps)
 
-    return [
-        record
-        for record in study.records(trials.front())
-        if all(cost(record, name) < cost(incumbent, name) for name in names)
-    ]
+    return [r for r in study.records(trials.front()) if (costs(r) < costs(incumbent)).all()]

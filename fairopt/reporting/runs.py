@@ -1,15 +1,12 @@
-"""Writing finished runs to MLflow: one by one through its client, or all at once to SQLite."""
+"""Writing finished runs to MLflow through its client."""
 
 import time
-import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
-from mlflow.store.tracking.dbmodels import models as tables
 
 _LONGEST_PARAMETER = 6000
 
@@ -53,51 +50,12 @@ def write_run(client: MlflowClient, experiment: str, run: FinishedRun, begun: st
     return run_id
 
 
-def insert_runs(client: MlflowClient, experiment: str, runs: Sequence[FinishedRun]) -> list[str]:
-    """Add runs to an embedded store in one transaction, through MLflow's own table classes.
-
-    The client spends three transactions on each run, which costs more than training its model.
-    A test checks that the client reads back the same from both ways of writing.
-    """
-    location, now = client.get_experiment(experiment).artifact_location, _now()
-    ids = [uuid.uuid4().hex for _ in runs]
-    heads, metrics, parameters, tags = [], [], [], []
-    for run_id, run in zip(ids, runs, strict=True):
-        heads.append(
-            {"run_uuid": run_id, "name": run.name, "experiment_id": int(experiment)}
-            | {"status": run.status, "start_time": now, "end_time": now, "user_id": "unknown"}
-            | {"source_type": "UNKNOWN", "source_name": "", "source_version": ""}
-            | {"entry_point_name": "", "artifact_uri": f"{location}/{run_id}/artifacts"}
-        )
-        when = {"timestamp": now, "step": 0, "is_nan": False}
-        metrics += [row | when for row in _rows(run_id, run.entries.metrics)]
-        parameters += _rows(run_id, run.entries.parameter_texts)
-        tags += _rows(run_id, {**run.entries.tags, "mlflow.runName": run.name})
-    engine = sqlalchemy.create_engine(client.tracking_uri, connect_args={"timeout": 60})
-    with engine.begin() as transaction:
-        for table, rows in (
-            (tables.SqlRun, heads),
-            (tables.SqlMetric, metrics),
-            (tables.SqlLatestMetric, metrics),
-            (tables.SqlParam, parameters),
-            (tables.SqlTag, tags),
-        ):
-            if rows:
-                transaction.execute(sqlalchemy.insert(table), rows)
-    engine.dispose()
-    return ids
-
-
 def all_pages(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
     page = search(*arguments)
     yield from page
     while page.token:
         page = search(*arguments, page_token=page.token)
         yield from page
-
-
-def _rows(run_id: str, values: Mapping[str, Any]) -> list[dict[str, Any]]:
-    return [{"run_uuid": run_id, "key": key, "value": value} for key, value in values.items()]
 
 
 def _now() -> int:

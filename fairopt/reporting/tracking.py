@@ -36,9 +36,6 @@ class Tracker(Observer):
             self._updated = time.monotonic()
 
     def finished(self, study: Study, dataset: "Dataset") -> None:
-        from fairopt.search.explaining import explain_trials
-
-        explain_trials(study, dataset, study.trials.landmarks().values())
         try:
             publish(study, self._destination)
         except ViewError as error:
@@ -57,14 +54,14 @@ def publish(study: Study, destination: Destination, only_if_behind: bool = False
         return publisher.pages
 
 
-def unpublish(name: str, study_id: str | None, destinations: list[Destination]) -> None:
+def unpublish(name: str, studies: list[str] | None, destinations: list[Destination]) -> None:
     """Nothing is removed anywhere if a registered model needs it."""
     for is_for_real in (False, True):
         for destination in destinations:
             with connect(destination) as connection:
                 from fairopt.reporting.removal import refuse_if_registered, remove_view
 
-                (remove_view if is_for_real else refuse_if_registered)(connection, name, study_id)
+                (remove_view if is_for_real else refuse_if_registered)(connection, name, studies)
 
 
 def publish_page(destination: Destination, kind: str, name: str, page: str, figures: Any) -> None:

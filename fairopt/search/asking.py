@@ -1,28 +1,27 @@
 """The Optuna study: asking it for a round of trials, and telling it the results."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import optuna
-from optuna.distributions import (
-    CategoricalDistribution,
-    distribution_to_json,
-    json_to_distribution,
-)
+from optuna.distributions import BaseDistribution, distribution_to_json, json_to_distribution
+from optuna.samplers import BaseSampler
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
-from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from fairopt.search import guide
-from fairopt.search.runner import Runner
+from fairopt.methods.interface import Axis
 from fairopt.search.space import Cube
+from fairopt.search.study_samplers import CountsSampler
 from fairopt.store.study import Plan, Study
+from fairopt.store.trials import Parameters
 
 JOURNAL = "optuna.log"
-_SAMPLERS = {"tpe": optuna.samplers.TPESampler, "nsga2": optuna.samplers.NSGAIISampler}
+_MARKS = ("degenerate", "levels_down")
 
 
 class Asker:
@@ -31,75 +30,119 @@ class Asker:
     Each finished round is copied to a journal in the study's folder, for optuna-dashboard.
     """
 
-    def __init__(self, study: Study, methods: list[str]) -> None:
-        self._study, self._methods = study, methods
+    def __init__(self, study: Study, sampler: BaseSampler) -> None:
+        self._study, self._sampler = study, sampler
         self._asked: list[optuna.Trial] = []
-        self._optuna = self._create(None)
+        self.is_exhausted = False
+        self.optuna_study = self._create(None)
+        if isinstance(sampler, CountsSampler) or not self._replay():
+            self.optuna_study = self._create(None)
+            self.optuna_study.add_trials(self._stored())
         self._journal = None if study.folder is None else self._create(_journal(study.folder))
-        stored = [self._frozen(number) for number in range(len(study.trials))]
-        for destination in (self._optuna, self._journal):
-            if destination is not None:
-                destination.add_trials(stored)
+        if self._journal is not None:
+            self._journal.add_trials(self.optuna_study.trials)
 
-    def ask(self, runner: Runner, cube: Cube, count: int) -> Plan:
-        """A round of trials to train, from the study's sampler."""
-        config, trials, method = self._study.config, self._study.trials, runner.name
-        done = int(trials.of(method).sum())
-        # Seeded by the round's place, so that a replayed round is the same and the next is not.
-        random = np.random.default_rng([config.seed, done])
-        sampler = _SAMPLERS.get(config.sampler, optuna.samplers.RandomSampler)
-        self._optuna.sampler = sampler(seed=int(random.integers(2**31)))
-        planned = cube.opening[done:]
-        if config.sampler == "guided":
-            planned += guide.propose(cube, trials, method, max(count - len(planned), 0), random)
-        elif config.sampler == "grid":
-            planned = cube.grid(config.trials_per_method)[done:]
-        distributions = cube.distributions(whole_range=config.sampler == "guided")
-        names = list(distributions)
-        distributions["method"] = CategoricalDistribution(self._methods)
-        self._asked = []
-        for parameters in (planned + [{}] * count)[:count]:
-            self._optuna.enqueue_trial({"method": method} | parameters)
-            self._asked.append(self._optuna.ask(distributions))
-        batch = [{name: trial.params[name] for name in names} for trial in self._asked]
+    def ask(self, method: str, cube: Cube, count: int) -> Plan:
+        """A round of trials to train. The sampler draws all but the opening ones, or a grid's."""
+        config, trials, sampler = self._study.config, self._study.trials, self._sampler
+        given = cube.grid(config.trials_per_method) if config.sampler == "grid" else cube.opening
+        given = given[int(trials.of(method).sum()) :][:count]
+        distributions = cube.distributions(whole_range=isinstance(sampler, CountsSampler))
+        if isinstance(sampler, CountsSampler):
+            sampler.begin_round(trials, method, cube, count - len(given))
+        batch = self._ask(given, count, distributions)
+        if isinstance(sampler, CountsSampler):
+            sampler.end_round()
         described = {name: distribution_to_json(one) for name, one in distributions.items()}
-        return Plan(runner.name, runner.dataset.objective, batch, described)
+        weights = [a.name for a in cube.space if isinstance(a, Axis) and a.is_penalty_weight]
+        return Plan(method, trials.objective, batch, described, weights, len(given))
 
     def tell(self) -> None:
         """Report the round that was last asked for, once the study has stored it."""
-        told = []
-        for trial in self._asked:
-            values = self._values(trial.number)
-            state = TrialState.FAIL if values is None else TrialState.COMPLETE
-            trial.set_constraint("degenerate", float(self._study.trials.degenerate[trial.number]))
-            told.append(self._optuna.tell(trial, values, state))
+        self._tell()
         if self._journal is not None:
-            self._journal.add_trials(told)
+            self._journal.add_trials(self.optuna_study.get_trials(False)[-len(self._asked) :])
 
-    def _create(self, storage: JournalStorage | None) -> optuna.Study:
-        gaps = self._study.config.gaps
-        up, down = StudyDirection.MAXIMIZE, StudyDirection.MINIMIZE
-        directions = [up] + [up if gap == "impact_ratio" else down for gap in gaps]
-        return optuna.create_study(
-            study_name=self._study.name, storage=storage, directions=directions
-        )
+    def _ask(
+        self, given: list[Parameters], count: int, distributions: dict[str, BaseDistribution]
+    ) -> list[Parameters]:
+        for parameters in given:
+            self.optuna_study.enqueue_trial(parameters)
+        self._asked = [self.optuna_study.ask(distributions) for _ in range(count)]
+        return [{name: trial.params[name] for name in distributions} for trial in self._asked]
 
-    def _values(self, number: int) -> list[float] | None:
+    def _tell(self) -> None:
+        for trial in self._asked:
+            result = self._result(trial.number)
+            trial.set_user_attr("method", self._study.trials.methods[trial.number])
+            for name, value in result["constraints"].items():
+                trial.set_constraint(name, value)
+            try:
+                self.optuna_study.tell(trial, result["values"], result["state"])
+            except RuntimeError as error:  # A sampler that has no more to try stops the study.
+                if "Study.stop" not in str(error):
+                    raise
+                self.is_exhausted = True
+
+    def _replay(self) -> bool:
+        """Ask and tell the stored rounds again, which brings any seeded sampler to its state then.
+
+        False if the sampler draws other trials this time.
+        """
+        for plan in self._study.plans:
+            if plan.enqueued is None:
+                return False
+            given, count = plan.parameters[: plan.enqueued], len(plan.parameters)
+            if self._ask(given, count, _distributions(plan)) != plan.parameters:
+                return False
+            self._tell()
+        return True
+
+    def _stored(self) -> list[FrozenTrial]:
+        trials: list[FrozenTrial] = []
+        for plan in self._study.plans:
+            distributions = _distributions(plan)
+            for at, parameters in enumerate(plan.parameters):
+                is_given = plan.enqueued is None or at < plan.enqueued
+                trial = optuna.trial.create_trial(
+                    params=parameters,
+                    distributions=distributions,
+                    user_attrs={"method": plan.method},
+                    system_attrs={"fixed_params": parameters} if is_given else {},
+                    **self._result(len(trials)),
+                )
+                trials.append(trial)
+        return trials
+
+    def _result(self, number: int) -> dict[str, Any]:
         trials = self._study.trials
         values = [trials.measures["val"][name][number] for name in (trials.objective, *trials.gaps)]
-        return [float(value) for value in values] if np.isfinite(values).all() else None
+        is_complete = np.isfinite(values).all()
+        return {
+            "state": TrialState.COMPLETE if is_complete else TrialState.FAIL,
+            "values": list(map(float, values)) if is_complete else None,
+            "constraints": {mark: float(getattr(trials, mark)[number]) for mark in _MARKS},
+        }
 
-    def _frozen(self, number: int) -> FrozenTrial:
+    def _create(self, storage: JournalStorage | None) -> optuna.Study:
         trials = self._study.trials
-        values = self._values(number)
-        stored = self._study.distributions[number]
-        return optuna.trial.create_trial(
-            state=TrialState.FAIL if values is None else TrialState.COMPLETE,
-            values=values,
-            params=trials.parameters[number] | {"method": trials.methods[number]},
-            distributions={name: json_to_distribution(text) for name, text in stored.items()},
-            constraints={"degenerate": float(trials.degenerate[number])},
+        ways = {"higher": "maximize", "lower": "minimize"}
+        directions: list[Any] = [
+            "maximize",
+            *(ways[trials.yardstick.gaps[g].fairer] for g in trials.gaps),
+        ]
+        created = optuna.create_study(
+            study_name=self._study.name,
+            storage=storage,
+            sampler=self._sampler,
+            directions=directions,
         )
+        created.set_metric_names([f"val_{name}" for name in (trials.objective, *trials.gaps)])
+        return created
+
+
+def _distributions(plan: Plan) -> dict[str, BaseDistribution]:
+    return {name: json_to_distribution(plan.distributions[name]) for name in plan.parameters[0]}
 
 
 def _journal(folder: Path) -> JournalStorage:
@@ -115,6 +158,8 @@ def quiet_optuna() -> Iterator[None]:
     level = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+            yield
     finally:
         optuna.logging.set_verbosity(level)

@@ -8,11 +8,17 @@ from fairopt.data.dataset import Dataset
 from fairopt.measures.counts import divide
 from fairopt.model.explain import evaluations_per_row
 from fairopt.model.served import explain_models
+from fairopt.search.observer import Observer
 from fairopt.store.serving import models_of
 from fairopt.store.study import Study
 
 _MOST_ROWS, _FEWEST_ROWS = 400, 16
 _CELL_BUDGET = 6_000_000
+
+
+class Explainer(Observer):
+    def finished(self, study: Study, dataset: Dataset) -> None:
+        explain_trials(study, dataset, study.trials.landmarks().values())
 
 
 def explain_trials(study: Study, dataset: Dataset, numbers: Iterable[int]) -> None:

@@ -1,12 +1,13 @@
-"""Choosing where the next round's trials go.
+"""Choosing where the next trials go, on plain arrays.
 
-Confusion counts change smoothly with the penalties, even where a gap has a kink at zero. So
-the guide smooths the validation counts of the trials so far, measures the predicted counts of
-many candidates, and takes those that would add the most hypervolume to the front. A few trials
-bisect between neighbours whose signed gaps differ in sign, which finds even a narrow valley.
+A surrogate predicts the costs of many candidates, and those are taken that would add the most
+hypervolume to the front. A few trials bisect between neighbours whose signed gaps differ in sign,
+which finds even a narrow valley.
 """
 
 import heapq
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import cycle, islice
 
 import numpy as np
@@ -15,73 +16,73 @@ from scipy.spatial import KDTree
 from fairopt.measures import pareto
 from fairopt.measures.smoothing import zero_crossings
 from fairopt.search.space import Cube
-from fairopt.search.surface import smoothed_costs
-from fairopt.store.trials import Parameters, Trials
 
-_CANDIDATES_PER_TRIAL = 24
-_SHORTLIST_PER_TRIAL = 4
+_CANDIDATES_PER_TRIAL, _FEWEST_CANDIDATES = 24, 450
+_SHORTLIST_PER_TRIAL, _FEWEST_SHORTLISTED = 4, 40
 _SCOUTING_SHARE = 1 / 4
 _MOST_FRONT_POINTS = 256
 
 
+@dataclass(frozen=True)
+class Surrogate:
+    """What the trials so far say. Hypervolume counts up to `corner`, or else just past the front.
+
+    `costs` maps (points, axes) to (points, objectives) values to minimise, NaN where infeasible.
+    Each of `signed` holds a signed gap for each of the `points`, NaN where it has none.
+    """
+
+    points: np.ndarray
+    costs: Callable[[np.ndarray], np.ndarray]
+    signed: list[np.ndarray]
+    corner: np.ndarray | None = None
+
+
 def propose(
-    cube: Cube, trials: Trials, method: str, count: int, random: np.random.Generator
-) -> list[Parameters]:
-    known = np.flatnonzero(trials.of(method) & ~trials.failed & ~trials.shifted)
-    if not count or len(known) < 2 * len(cube.space) + 2:
-        return cube.parameters(_scattered(cube, count, random))
-    points = cube.points([trials.parameters[number] for number in known])
-    current = smoothed_costs(trials, known, points, points)
-    leaders = pareto.front_of(current)
-    if not len(leaders):
-        return cube.parameters(_scattered(cube, count, random))
-    candidates = _candidates(cube, points[leaders], count * _CANDIDATES_PER_TRIAL, random)
+    cube: Cube, surrogate: Surrogate, pending: np.ndarray, count: int, random: np.random.Generator
+) -> np.ndarray:
+    """Up to `count` new points, given the `pending` ones whose results are not in yet."""
+    points = np.vstack([surrogate.points, pending])
+    current = surrogate.costs(points)
+    if not len(leaders := pareto.front_of(current)):
+        return scattered(cube, count, random)
+    front, corner = current[leaders], surrogate.corner
+    if corner is None:
+        room = np.ptp(front, axis=0) / 2 + np.nanstd(current, axis=0) / 10
+        corner = front.max(axis=0) + room + 1e-12
+    size = max(count * _CANDIDATES_PER_TRIAL, _FEWEST_CANDIDATES)
+    candidates = _candidates(cube, points[leaders], size, random)
     # Candidates pile up on the limits, and the same parameters would give the same model.
     candidates = np.unique(candidates.round(9), axis=0)
     candidates = candidates[KDTree(points).query(candidates)[0] > 1e-4]
-    scouts = _scouts(cube, trials, known, points, count, random)
-    predicted, corner = (
-        smoothed_costs(trials, known, points, candidates),
-        corner_of(trials, known[0]),
-    )
-    picks = most_useful(predicted, current[leaders], corner, count - len(scouts), random)
-    return cube.parameters(np.vstack([candidates[picks], scouts]))
+    # One at a time, a trial is a scout by chance.
+    wanted = int(count * _SCOUTING_SHARE) or int(random.random() < count * _SCOUTING_SHARE / 2)
+    scouts = _scouts(cube, surrogate, points, wanted, random)
+    if not len(candidates):
+        return scouts
+    picks = most_useful(surrogate.costs(candidates), front, corner, count - len(scouts), random)
+    return np.vstack([candidates[picks], scouts])
 
 
 def _scouts(
-    cube: Cube,
-    trials: Trials,
-    known: np.ndarray,
-    points: np.ndarray,
-    count: int,
-    random: np.random.Generator,
+    cube: Cube, surrogate: Surrogate, taken: np.ndarray, wanted: int, random: np.random.Generator
 ) -> np.ndarray:
     """The least explored places where a signed gap should be zero, or else any places."""
-    wanted = int(count * _SCOUTING_SHARE)
-    crossings = [np.empty((0, points.shape[1]))]
-    for rate in trials.yardstick.searched_rates(trials.gaps):
-        if (signed := trials.measures["val"].get(f"{rate}_signed")) is not None:
-            usable = trials.usable[known]
-            crossings.append(zero_crossings(points[usable], signed[known][usable], margin=0.25))
+    crossings = [taken[:0]]
+    for signed in surrogate.signed:
+        known = np.isfinite(signed)
+        crossings.append(zero_crossings(surrogate.points[known], signed[known], margin=0.25))
     places = cube.snapped(np.vstack(crossings))
-    room = KDTree(points).query(places)[0]
+    room = KDTree(taken).query(places)[0]
     chosen: list[np.intp] = []
     while len(chosen) < wanted and room.max(initial=0) > 0:
         chosen.append(room.argmax())
         room = np.minimum(room, np.linalg.norm(places - places[chosen[-1]], axis=1))
-    if len(cube.space) == 1:  # One number has few zeros, and the first round covered its range.
+    if len(cube.space) == 1 and wanted > 1:  # One number has few zeros, and its range is covered.
         return places[chosen[: wanted // 2]]
-    return np.vstack([places[chosen], _scattered(cube, wanted - len(chosen), random)])
+    return np.vstack([places[chosen], scattered(cube, wanted - len(chosen), random)])
 
 
-def corner_of(trials: Trials, unpenalised: int) -> np.ndarray:
-    """The corner takes in all that lies between the unpenalised model and guessing."""
-    start = np.nan_to_num(trials.costs()[unpenalised], nan=1.0)
-    chance = trials.yardstick.chance_level(trials.counts_on("val")[unpenalised], trials.objective)
-    return np.append(max(-chance, start[0] + 0.02), 1.05 * start[1:] + 0.005)
-
-
-def _scattered(cube: Cube, count: int, random: np.random.Generator) -> np.ndarray:
+def scattered(cube: Cube, count: int, random: np.random.Generator) -> np.ndarray:
     """Points that cover the likely ranges evenly: an additive recurrence with a random shift."""
     size = len(cube.space)
     if size == 1:
@@ -100,7 +101,9 @@ def _candidates(
     between = start + random.uniform(-0.1, 1.1, (third, 1)) * (end - start)
     between += 0.01 * random.standard_normal(between.shape)
     steps = 10 ** random.uniform(-2, -0.6, (third, 1)) * random.standard_normal(centre.shape)
-    return cube.snapped(np.vstack([between, centre + steps, _scattered(cube, third, random)]))
+    if centre.shape[1] > 2:  # Among many axes, a step along a few is likelier to gain.
+        steps *= 2 * (random.random(steps.shape) < random.uniform(0.2, 1, (third, 1)))
+    return cube.snapped(np.vstack([between, centre + steps, scattered(cube, third, random)]))
 
 
 def most_useful(
@@ -113,8 +116,9 @@ def most_useful(
     """Take turns between the whole front and, with several gaps, the front of each gap alone."""
     everything = list(range(len(corner)))
     views = [everything] + ([[0, gap] for gap in everything[1:]] if len(corner) > 2 else [])
-    turns = list(islice(cycle([*views, everything]), count))
-    front = front[pareto.spread_evenly(front[:, 1], _MOST_FRONT_POINTS)]
+    start = int(random.integers(len(views) + 1)) if count <= len(views) else 0
+    turns = list(islice(cycle([*views, everything]), start, start + count))
+    front = front[pareto.spread_evenly(front[:, -1], _MOST_FRONT_POINTS)]
     predicted = np.nan_to_num(predicted, nan=np.inf)
     picks: list[int] = []
     for view in views:
@@ -141,7 +145,8 @@ def _greedy(
     shortlist = random.permutation(
         pareto.front_of(predicted, is_new & np.all(predicted < corner, axis=1))
     )
-    queue = [(-np.inf, index) for index in sorted(shortlist[: 2 * _SHORTLIST_PER_TRIAL * count])]
+    most = max(2 * _SHORTLIST_PER_TRIAL * count, _FEWEST_SHORTLISTED)
+    queue = [(-np.inf, index) for index in sorted(shortlist[:most])]
     volume = pareto.hypervolume(covered, corner)
     picks: list[int] = []
     while queue and len(picks) < count:

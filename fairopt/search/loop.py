@@ -1,85 +1,123 @@
 """The study loop: ask Optuna for a round, fit it, store it, tell Optuna."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+import optuna
 
 from fairopt.config import Machines, StudyConfig, check_new_name
 from fairopt.data.dataset import Dataset
-from fairopt.errors import InputError, unknown
+from fairopt.errors import InputError, listing, unknown
 from fairopt.methods.devices import check_device
-from fairopt.methods.registry import method_names
+from fairopt.methods.interface import METHOD_SETTINGS, Method
+from fairopt.methods.registry import find_methods, method_class
 from fairopt.search.asking import Asker, quiet_optuna
 from fairopt.search.observer import Observer
 from fairopt.search.opening import open_study
 from fairopt.search.runner import Runner
 from fairopt.search.space import Cube
+from fairopt.search.study_samplers import sampler_for
 from fairopt.search.workers import Workers, workers_for
 from fairopt.store.home import Home
 from fairopt.store.study import Study
 
 
-def run_study(
+@dataclass(frozen=True)
+class Extensions:
+    """The user's own objects, which the settings can only name."""
+
+    methods: Mapping[str, type[Method]] = field(default_factory=dict)
+    sampler: optuna.samplers.BaseSampler | None = None
+    callbacks: Sequence[Any] = ()
+
+
+def run_study(*arguments: Any, **keywords: Any) -> Study:
+    """Like `run_search`, for those who need no Optuna study."""
+    return run_search(*arguments, **keywords)[0]
+
+
+def run_search(
     config: StudyConfig,
     dataset: Dataset,
     home: Home | None = None,
     observers: Sequence[Observer] = (),
     machines: Machines | None = None,
-) -> Study:
+    extensions: Extensions | None = None,
+    repeat_of: Study | None = None,
+) -> tuple[Study, optuna.Study]:
     """Run or continue a study, in memory if there is no home."""
-    methods, machines = method_names(config.methods), machines or Machines()
+    machines, own = machines or Machines(), extensions or Extensions()
+    methods = {n: method_class(m) for n, m in find_methods(config, own.methods).items()}
     if not (machines.scheduler or machines.workers):
         check_device(machines.device)
-    if home and config.name not in home.names():
+    if not (home and config.name in home.names()):
         check_new_name(config.name)
+        _refuse_ignored_settings(config, dataset, methods, own)
     with home.lock(config.name) if home else nullcontext(), quiet_optuna():
         with workers_for(machines) as workers:
             # Built first, so that settings which a method refuses leave no study behind.
-            runners = [Runner(dataset, config, m, machines.device) for m in methods]
-            _check_settings(config, runners)
-            study = open_study(config, dataset, home)
+            runners = [
+                Runner(dataset, config, name, machines.device, kind, own.callbacks)
+                for name, kind in methods.items()
+            ]
+            _check_parameters(config, runners)
+            sampler = sampler_for(config, own.sampler)
+            study = open_study(config, dataset, home, repeat_of.metadata.id if repeat_of else None)
             for observer in observers:
-                observer.started(
-                    study, max(config.trials_per_method * len(methods), len(study.trials))
-                )
-            search = _Search(study, methods, observers, workers)
+                total = max(config.trials_per_method * len(methods), len(study.trials))
+                observer.started(study, total)
+            asker = Asker(study, sampler)
             while runners:
-                search.complete(runners.pop(0))
+                _complete(study, runners.pop(0), asker, workers, observers)
         for observer in observers:
             observer.finished(study, dataset)
-    return study
+    return study, asker.optuna_study
 
 
-class _Search:
-    def __init__(
-        self, study: Study, methods: list[str], observers: Sequence[Observer], workers: Workers
-    ) -> None:
-        self._study, self._observers = study, observers
-        self._asker, self._workers = Asker(study, methods), workers
-
-    def complete(self, runner: Runner) -> None:
-        """Run one method's remaining trials."""
-        study, config = self._study, self._study.config
-        if study.trials.of(runner.name).sum() >= config.trials_per_method:
+def _complete(
+    study: Study, runner: Runner, asker: Asker, workers: Workers, observers: Sequence[Observer]
+) -> None:
+    """Run one method's remaining trials."""
+    config, wanted = study.config, study.config.trials_per_method
+    if study.trials.of(runner.name).sum() >= wanted:
+        return
+    cube = Cube.of_method(runner.method)
+    runner.method.prepare()
+    if config.sampler == "grid" or not cube.space:
+        wanted = min(wanted, len(cube.grid(wanted)))
+    while (done := int(study.trials.of(runner.name).sum())) < wanted:
+        if done and asker.is_exhausted:
             return
-        cube = Cube(runner.method)
-        runner.method.prepare()
-        wanted = config.trials_per_method
-        if config.sampler == "grid":
-            wanted = min(wanted, len(cube.grid(wanted)))
-        while (missing := wanted - int(study.trials.of(runner.name).sum())) > 0:
-            plan = self._asker.ask(runner, cube, min(missing, config.round_size))
-            outcomes = self._workers.run(runner, plan.parameters)
-            study.add_round(plan, outcomes, [] if len(study.trials) else runner.notices)
-            self._asker.tell()
-            for observer in self._observers:
-                observer.stored_round(study)
+        plan = asker.ask(runner.name, cube, min(wanted - done, config.round_size))
+        outcomes = workers.run(runner, plan.parameters)
+        study.add_round(plan, outcomes, [] if len(study.trials) else runner.notices)
+        asker.tell()
+        for observer in observers:
+            observer.stored_round(study)
 
 
-def _check_settings(config: StudyConfig, runners: list[Runner]) -> None:
-    if config.penalise and not any(runner.method.can_be_penalised for runner in runners):
-        raise InputError("--penalise needs a neural method, such as --method lfr.")
+def _refuse_ignored_settings(
+    config: StudyConfig, dataset: Dataset, methods: Mapping[str, type[Method]], own: Extensions
+) -> None:
+    changed = config.changed() | ({"callbacks"} if own.callbacks else set())
+    read = {key for kind in methods.values() for key in kind.settings_read(config)}
+    if ignored := sorted(changed & METHOD_SETTINGS - read):
+        raise InputError(
+            f"The method {listing(methods)} would ignore the setting {listing(ignored)}. Remove "
+            "it, or choose a method that reads it, such as "
+            f"--method {'lfr' if 'penalise' in ignored else 'mlp'}"
+        )
+    if "validation_share" in changed and dataset.is_cross_fitted:
+        raise InputError("--validation-share would be ignored, since the rows are cross-fitted.")
+    if "test_share" in changed and config.split:
+        raise InputError("--test-share would be ignored, since --split names the test rows.")
+
+
+def _check_parameters(config: StudyConfig, runners: list[Runner]) -> None:
     stated = [*config.ranges, *(name for trial in config.first_trials for name in trial)]
-    known = [name for r in runners for name in Cube(r.method).unpenalised] if stated else []
+    known = [n for r in runners for n in Cube.of_method(r.method).unpenalised] if stated else []
     for name in stated:
         if name not in known:
             raise unknown("parameter", name, known)

@@ -8,16 +8,26 @@ from importlib.metadata import version
 
 import numpy as np
 
-from fairopt.config import StudyConfig
+from fairopt.config import StudyConfig, build_config
 from fairopt.data.dataset import Dataset, StoredReading, prepare
 from fairopt.data.encoding import Encoder
 from fairopt.data.table import Table
 from fairopt.errors import InputError
 from fairopt.files import Arrays, Json, nested
-from fairopt.store.home import Home
+from fairopt.store.home import REPEAT, Home
+from fairopt.store.metadata import StudyMetadata
 from fairopt.store.shelf import MemoryShelf
-from fairopt.store.study import STUDY_FORMAT, Study
+from fairopt.store.study import ROW_ARRAYS, Study
 from fairopt.version import __version__
+
+
+def repeats_of(config: StudyConfig) -> list[StudyConfig]:
+    """The study itself, then one for each further seed."""
+    seeds = range(config.seed + 1, config.seed + config.repeats)
+    changes = [
+        {"name": f"{config.name}{REPEAT}{seed}", "seed": seed, "repeats": 1} for seed in seeds
+    ]
+    return [config, *(build_config(config.model_dump() | change) for change in changes)]
 
 
 def dataset_for(table: Table, config: StudyConfig, home: Home | None) -> Dataset:
@@ -31,23 +41,24 @@ def dataset_for(table: Table, config: StudyConfig, home: Home | None) -> Dataset
 
 def dataset_of(study: Study, table: Table, config: StudyConfig) -> Dataset:
     """A study keeps its split, objective and encoding, whatever the defaults have become."""
-    own: Json = {"cross_fit": not study.about["sizes"]["train"]}
+    own: Json = {"cross_fit": not study.metadata.sizes["train"]}
     if len(study.trials):
         own["objective"] = study.trials.objective
-    encoder = Encoder.from_json(study.about["encoder"])
-    stored = StoredReading(encoder, study.about["left_out"], study.yardstick.layout)
+    encoder = Encoder.from_json(study.metadata.encoder)
+    stored = StoredReading(encoder, study.metadata.left_out, study.yardstick.layout)
     return prepare(table, config.model_copy(update=own), stored)
 
 
-def open_study(config: StudyConfig, dataset: Dataset, home: Home | None) -> Study:
+def open_study(
+    config: StudyConfig, dataset: Dataset, home: Home | None, repeat_of: str | None = None
+) -> Study:
     if home is None:
-        return Study(
-            config.name, _about(config, dataset), MemoryShelf({"rows": (_rows(dataset), {})})
-        )
+        shelf = MemoryShelf({"rows": (_rows(dataset), {})})
+        return Study(config.name, _about(config, dataset, repeat_of), shelf)
     if home.folder(config.name).exists() and not len(home.open(config.name).trials):
         home.delete(config.name)  # It holds no work, so it need not keep its name from this one.
     if not home.folder(config.name).exists():
-        return home.create(config.name, _about(config, dataset), _rows(dataset))
+        return home.create(config.name, _about(config, dataset, repeat_of), _rows(dataset))
     study = home.open(config.name)
     if differences := study.config.differences(config) or data_differences(study, dataset):
         raise InputError(
@@ -61,13 +72,13 @@ def open_study(config: StudyConfig, dataset: Dataset, home: Home | None) -> Stud
 
 
 def data_differences(study: Study, dataset: Dataset) -> list[str]:
-    before, now = sum(study.about["sizes"].values()), sum(_sizes(dataset).values())
+    before, now = sum(study.metadata.sizes.values()), sum(_sizes(dataset).values())
     columns = [column.name for column in dataset.encoder.columns]
     if changed := sorted(set(columns) ^ set(study.columns)):
         return [f"the features differ in {', '.join(map(repr, changed))}"]
     if before != now:
         return [f"the data had {before:,} rows and now has {now:,}"]
-    if dataset.fingerprint() != study.about["fingerprint"]:
+    if dataset.fingerprint() != study.metadata.fingerprint:
         return ["the data's values, or the order of its rows or columns, have changed"]
     return []
 
@@ -77,33 +88,29 @@ def _sizes(dataset: Dataset) -> dict[str, int]:
     return {"train": train, "val": len(dataset.validation), "test": len(dataset.test)}
 
 
-def _about(config: StudyConfig, dataset: Dataset) -> Json:
+def _about(config: StudyConfig, dataset: Dataset, repeat_of: str | None) -> StudyMetadata:
     libraries = ("numpy", "torch", "pytorch-lightning", "optuna")
-    return {
-        "format": STUDY_FORMAT,
-        "id": uuid.uuid4().hex,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": {"fairopt": __version__, "python": platform.python_version()}
+    return StudyMetadata(
+        id=uuid.uuid4().hex,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        versions={"fairopt": __version__, "python": platform.python_version()}
         | {name: version(name) for name in libraries},
-        "config": config.model_dump(mode="json"),
-        "fingerprint": dataset.fingerprint(),
-        "sizes": _sizes(dataset),
-        "objective": dataset.objective,
-        "notices": dataset.notices,
-        "left_out": dataset.left_out,
-        "labels": asdict(dataset.labels),
-        "yardstick": dataset.yardstick.to_json(),
-        "encoder": dataset.encoder.to_json(),
-    }
+        config=config.model_dump(mode="json"),
+        fingerprint=dataset.fingerprint(),
+        sizes=_sizes(dataset),
+        objective=dataset.objective,
+        notices=dataset.notices,
+        left_out=dataset.left_out,
+        labels=asdict(dataset.labels),
+        metric_spec=dataset.yardstick.to_json(),
+        encoder=dataset.encoder.to_json(),
+        repeat_of=repeat_of,
+    )
 
 
 def _rows(dataset: Dataset) -> Arrays:
-    arrays: Arrays = {}
+    arrays = nested("incumbent", dataset.incumbent)
     for part, rows in (("val", dataset.validation), ("test", dataset.test)):
-        arrays |= {
-            f"{part}/slots": rows.slots,
-            f"{part}/labels": rows.labels,
-            f"{part}/weights": rows.weights,
-            f"{part}/entities": rows.entities.astype(np.int64),
-        }
-    return arrays | nested("incumbent", dataset.incumbent)
+        own = rows.slots, rows.labels, rows.weights, rows.entities.astype(np.int64)
+        arrays |= nested(part, dict(zip(ROW_ARRAYS, own, strict=True)))
+    return arrays

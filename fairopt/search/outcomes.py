@@ -9,8 +9,8 @@ import numpy as np
 from fairopt.data.rows import Rows
 from fairopt.files import Arrays, nested
 from fairopt.measures.counts import Layout, Tally
+from fairopt.measures.objectives import auc_of_histogram
 from fairopt.measures.thresholds import CLEAR
-from fairopt.measures.yardstick import auc_of_histogram
 from fairopt.model.calibration import SCORE_BINS, Calibration, bin_edges
 from fairopt.model.scorer import Scorer
 from fairopt.store.study import Outcome

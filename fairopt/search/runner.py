@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -17,7 +18,7 @@ from fairopt.measures.levelling import WorstOff
 from fairopt.measures.thresholds import bounded, cut_for, reachable_rates, tipping_points
 from fairopt.methods.devices import device_for, largest_stack
 from fairopt.methods.interface import Method, Task
-from fairopt.methods.registry import prepare_method
+from fairopt.methods.registry import find_methods, method_class, prepare_method
 from fairopt.model.calibration import Calibration
 from fairopt.model.scorer import Inputs, Scorer, in_chunks, margins
 from fairopt.search.outcomes import Recorder
@@ -34,12 +35,20 @@ class Runner:
     """
 
     def __init__(
-        self, dataset: Dataset, config: StudyConfig, method: str, device: str = "cpu"
+        self,
+        dataset: Dataset,
+        config: StudyConfig,
+        name: str,
+        device: str = "cpu",
+        kind: type[Method] | None = None,
+        callbacks: Sequence[Any] = (),
     ) -> None:
-        self.dataset, self.config, self.name = dataset, config, method
-        task = Task(
-            dataset.train, dataset.encoder, dataset.yardstick, config, dataset.objective, device
+        self.dataset, self.config, self.name = dataset, config, name
+        method = kind or method_class(
+            find_methods(config.model_copy(update={"methods": [name]}))[name]
         )
+        parts = dataset.train, dataset.encoder, dataset.yardstick
+        task = Task(*parts, config, dataset.objective, device, callbacks)
         self.method, self.notices = prepare_method(method, task)
         # Resampled rows don't judge it, and their labels' shares are not the true ones.
         self._has_true_base = self.method.corrects_a_base and not config.resample

@@ -3,11 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
 
+from fairopt.config import SAMPLERS
 from fairopt.errors import InputError, listing
 from fairopt.methods.interface import Axis, Choice, Method, Space
 from fairopt.store.trials import Parameters
@@ -16,24 +22,42 @@ from fairopt.store.trials import Parameters
 class Cube:
     """Coordinates in which each axis's likely range is 0 to 1 and its effect is about even."""
 
-    def __init__(self, method: Method) -> None:
-        config = method.task.config
-        self.space: Space = [_within(axis, config.ranges) for axis in method.space()]
-        self.unpenalised: Parameters = {axis.name: axis.unpenalised for axis in self.space}
-        self.limits = np.array([_limits(axis) for axis in self.space]).T
-        is_guided = config.sampler == "guided" and not config.ranges
-        given = [*config.first_trials, *(method.first_trials() if is_guided else [])]
+    def __init__(self, space: Space, given: Sequence[Parameters] = ()) -> None:
+        """`opening` is the unpenalised model, then the `given` trials that are of this space."""
+        self.space = space
+        self.unpenalised: Parameters = {axis.name: axis.unpenalised for axis in space}
+        self.limits = np.array([_limits(axis) for axis in space]).reshape(-1, 2).T
         own = [trial for trial in given if trial.keys() <= self.unpenalised.keys()]
         self.opening = [
-            {
-                axis.name: _allowed(axis, trial.get(axis.name, axis.unpenalised))
-                for axis in self.space
-            }
+            {axis.name: _allowed(axis, trial.get(axis.name, axis.unpenalised)) for axis in space}
             for trial in [{}, *own]
         ]
 
+    @classmethod
+    def of_method(cls, method: Method) -> Self:
+        config = method.task.config
+        is_guided = SAMPLERS["guided"] == SAMPLERS.get(config.sampler, config.sampler)
+        hints = method.first_trials() if is_guided and not config.ranges else []
+        space = [_within(axis, config.ranges) for axis in method.space()]
+        return cls(space, [*config.first_trials, *hints])
+
+    @classmethod
+    def of_distributions(cls, distributions: Mapping[str, BaseDistribution]) -> Self:
+        space: Space = []
+        for name, one in distributions.items():
+            if isinstance(one, CategoricalDistribution):
+                space.append(Choice(name, one.choices))
+            else:
+                assert isinstance(one, FloatDistribution | IntDistribution)
+                ends = one.low, one.high
+                bend = one.low / 1e3 if one.log else 1e3 * max(map(abs, ends))
+                space.append(Axis(name, one.low, ends, ends, bend, one.step))
+        return cls(space)
+
     def points(self, batch: Sequence[Parameters]) -> np.ndarray:
-        return np.array([[_position(axis, p[axis.name]) for axis in self.space] for p in batch])
+        return np.array(
+            [[_position(axis, p[axis.name]) for axis in self.space] for p in batch]
+        ).reshape(-1, len(self.space))
 
     def parameters(self, points: np.ndarray) -> list[Parameters]:
         return [
@@ -48,6 +72,8 @@ class Cube:
             if isinstance(axis, Choice):
                 count = len(axis.options)
                 points[:, index] = (np.floor(points[:, index] * count) + 0.5) / count
+            elif axis.step:
+                points[:, index] = [_position(axis, _value(axis, at)) for at in points[:, index]]
         return points
 
     def grid(self, trials: int) -> list[Parameters]:
@@ -77,10 +103,8 @@ class Cube:
             if isinstance(axis, Choice):
                 distributions[axis.name] = CategoricalDistribution(axis.options)
             else:
-                ends = [
-                    *(axis.limits if whole_range else axis.likely),
-                    *(one[axis.name] for one in self.opening),
-                ]
+                ends = [*(axis.limits if whole_range else axis.likely)]
+                ends += [one[axis.name] for one in self.opening]
                 distributions[axis.name] = FloatDistribution(min(ends), max(ends))
         return distributions
 
@@ -115,9 +139,14 @@ def _position(axis: Axis | Choice, value: float) -> float:
     return float((at - low) / (high - low))
 
 
-def _value(axis: Axis | Choice, position: float) -> object:
+def _value(axis: Axis | Choice, position: float) -> Any:
     if isinstance(axis, Choice):
         return axis.options[min(int(position * len(axis.options)), len(axis.options) - 1)]
     low, high = np.arcsinh(np.array(axis.likely) / axis.bend)
-    value = float(f"{axis.bend * np.sinh(low + position * (high - low)):.5g}")
-    return float(min(max(value, axis.limits[0]), axis.limits[1]))
+    value, least = axis.bend * np.sinh(low + position * (high - low)), axis.limits[0]
+    # Five digits of the value, or more where its range is narrow.
+    digits = 5 + max(int(np.log10(max(map(abs, axis.likely)) / np.ptp(axis.likely))), 0)
+    value = float(f"{value:.{digits}g}")
+    if axis.step:
+        value = least + round((value - least) / axis.step) * axis.step
+    return min(max(value, least), axis.limits[1]) + 0 * value

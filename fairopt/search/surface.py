@@ -9,7 +9,7 @@ from scipy.spatial import QhullError
 
 from fairopt.measures.lines import Line, line_through, valley_points
 from fairopt.measures.smoothing import smooth
-from fairopt.measures.yardstick import Measures, costs
+from fairopt.measures.yardstick import Measures, Yardstick
 from fairopt.store.trials import Trials
 
 _ROWS, _COLUMNS = 41, 121
@@ -24,7 +24,9 @@ def smoothed_costs(
     """
     results = smooth(points, _results(trials, known), at, neighbours=4 * at.shape[1] + 2)
     measures, usable = _measured(trials, results)
-    return np.where(usable[:, None], costs(measures, trials.objective, trials.gaps), np.nan)
+    return np.where(
+        usable[:, None], trials.yardstick.costs(measures, trials.objective, trials.gaps), np.nan
+    )
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Plane:
     ys: np.ndarray
     costs: dict[str, np.ndarray]
     signed_gaps: dict[str, np.ndarray]
+    yardstick: Yardstick
 
     @cached_property
     def valleys(self) -> dict[str, np.ndarray]:
@@ -53,8 +56,7 @@ def lambda_points(trials: Trials) -> tuple[tuple[str, str], np.ndarray, np.ndarr
     """The names of the two λs, and the first such method's trials with their (trials, 2) values."""
     for method in dict.fromkeys(trials.methods):
         known = np.flatnonzero(trials.of(method) & ~trials.failed & ~trials.shifted)
-        first = trials.parameters[trials.methods.index(method)]
-        names = [name for name in first if name.startswith("lambda_")]
+        names = trials.penalty_weights[method]
         if len(names) == 2 and len(known) >= 10:
             points = np.array([[trials.parameters[n][name] for name in names] for n in known])
             return (names[0], names[1]), known, points
@@ -82,9 +84,18 @@ def plane_of(trials: Trials) -> Plane | None:
             return None
         measures, usable = _measured(trials, between(at / span))
     shape = (len(ys), len(xs))
-    values = np.where(usable[:, None], costs(measures, trials.objective, trials.gaps), np.nan)
+    values = np.where(
+        usable[:, None], trials.yardstick.costs(measures, trials.objective, trials.gaps), np.nan
+    )
     signed = {n: measures[f"{n}_signed"].reshape(shape) for n in names if f"{n}_signed" in measures}
-    return Plane(axes, xs, ys, dict(zip(names, values.T.reshape(-1, *shape), strict=True)), signed)
+    return Plane(
+        axes,
+        xs,
+        ys,
+        dict(zip(names, values.T.reshape(-1, *shape), strict=True)),
+        signed,
+        trials.yardstick,
+    )
 
 
 def _results(trials: Trials, known: np.ndarray) -> np.ndarray:

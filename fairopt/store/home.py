@@ -2,15 +2,20 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from fairopt import files
 from fairopt.config import check_name
 from fairopt.errors import InputError, unknown
-from fairopt.files import Arrays, Json
+from fairopt.files import Arrays
+from fairopt.store.metadata import STUDY_FORMAT, StudyMetadata
 from fairopt.store.shelf import FolderShelf
-from fairopt.store.study import STUDY_FORMAT, Study
+from fairopt.store.study import Study
+
+REPEAT = ".seed-"
 
 
 class Home:
@@ -41,9 +46,21 @@ class Home:
         about = files.read_json(path)
         files.check_format(path, about, STUDY_FORMAT)
         try:
-            return Study(name, about, FolderShelf(self.folder(name)))
-        except (KeyError, TypeError) as error:
-            raise files.damaged(path, error) from error
+            return Study(name, StudyMetadata(**about), FolderShelf(self.folder(name)))
+        except (KeyError, TypeError, ValidationError) as error:
+            raise files.damaged(path, str(error).partition("\n")[0]) from error
+
+    def repeats(self, name: str) -> list[str]:
+        """The names of the studies that repeat this one with other seeds."""
+        return [other for other in self.names() if other != name and self.experiment(other) == name]
+
+    def experiment(self, name: str) -> str:
+        """A study's own name or, for a repeat, that of the study that it repeats."""
+        first, sign, _ = name.rpartition(REPEAT)
+        with suppress(InputError):
+            if sign and self.open(name).metadata.repeat_of == self.open(first).metadata.id:
+                return first
+        return name
 
     def open_with_trials(self, name: str) -> Study:
         study = self.open(name)
@@ -51,10 +68,10 @@ class Home:
             raise InputError(f"Study {name!r} has no trials yet. Run it again to continue it.")
         return study
 
-    def create(self, name: str, about: Json, rows: Arrays) -> Study:
+    def create(self, name: str, metadata: StudyMetadata, rows: Arrays) -> Study:
         with files.replacing(self.folder(name)) as draft:
             FolderShelf(draft).put("rows", rows, {})
-            files.write_json(draft / "study.json", about)
+            files.write_json(draft / "study.json", metadata.to_json())
         return self.open(name)
 
     def delete(self, name: str) -> None:

@@ -1,11 +1,9 @@
 """Saying why no model meets a budget, and what would."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from fairopt.errors import NoModelFound, listing
-from fairopt.measures.budget import RATIO, Budget
+from fairopt.measures.budget import Budget
 from fairopt.measures.confirmation import Candidates
 from fairopt.measures.wording import limits_text, with_interval
 from fairopt.store.study import Study
@@ -30,13 +28,15 @@ def unconfirmable(
         _nearest(study, budget, record),
     ]
     if limits := candidates.loosest_needed(budget, confidence):
-        lines.append(f"The smallest budget that can be confirmed: {_flags(limits)}")
+        flags = " ".join(gap.flag(limits[gap.name]) for gap in budget.gaps)
+        lines.append(f"The smallest budget that can be confirmed: {flags}")
     else:
         lines.append("No budget can be confirmed: a group has too few test rows for its rate.")
     lines.append(_more_rows(study, candidates.growth_needed(budget, confidence, first)))
-    too_small = study.yardstick.too_small
     small = {
-        int(s) for c in budget.claims() for s in np.intersect1d(c.pairs, too_small.get(c.rate, []))
+        int(s)
+        for c in budget.claims()
+        for s in np.intersect1d(c.pairs, study.yardstick.small(c.rate))
     }
     if small and not budget.skips_small_groups:
         names = listing(study.yardstick.layout.names[slot][1] for slot in sorted(small))
@@ -60,19 +60,12 @@ def _nearest(study: Study, budget: Budget, record: Record) -> str:
     return f"{line} Against the reference alone: {against}."
 
 
-def _flags(limits: Mapping[str, float]) -> str:
-    return " ".join(
-        f"--min-ratio {limit:g}" if gap == RATIO else f"--max-gap {gap}={limit:g}"
-        for gap, limit in limits.items()
-    )
-
-
 def _more_rows(study: Study, factors: dict[int, float] | None) -> str:
     if not factors:
         return (
             "More rows alone would not do: its estimate is over the budget, or a rate has no rows."
         )
-    sizes, people = study.about["sizes"], study.samples["test"].people
+    sizes, people = study.metadata.sizes, study.samples["test"].people
     per_test_row = sum(sizes.values()) / sizes["test"]
     extra = {slot: (factor - 1) * people[slot] * per_test_row for slot, factor in factors.items()}
     parts = [
@@ -83,10 +76,9 @@ def _more_rows(study: Study, factors: dict[int, float] | None) -> str:
 
 
 def _unsearched(study: Study, budget: Budget) -> list[str]:
-    behind = study.yardstick.rates_behind
-    searched = {rate for gap in study.trials.gaps for rate in behind(gap)}
+    searched = set(study.yardstick.searched_rates(study.trials.gaps))
     return [
-        f"The study did not search for a small {gap}; a new one with --gap {gap} would."
-        for gap in budget.limits
-        if not searched.issuperset(behind(gap))
+        f"The study did not search for a small {gap.name}; a new one with --gap {gap.name} would."
+        for gap in budget.gaps
+        if not searched.issuperset(gap.rates)
     ]

@@ -7,10 +7,11 @@ from numbers import Real
 import numpy as np
 
 from fairopt.errors import InputError, NoModelFound, listing, unknown
-from fairopt.measures.budget import RATIO, Budget
+from fairopt.measures.budget import Budget
 from fairopt.measures.confirmation import Candidates
 from fairopt.measures.evidence import Evidence
-from fairopt.measures.yardstick import GAPS
+from fairopt.measures.gaps import IMPACT_RATIO, Gap
+from fairopt.measures.rates import SELECTION
 from fairopt.store.consequences import against_reference, find_reference, warnings_about
 from fairopt.store.refusal import unconfirmable, unmet
 from fairopt.store.study import Study
@@ -35,11 +36,8 @@ class Request:
             raise InputError(
                 f"max_gap takes limits by gap, such as {{'dp': 0.05}}; got {self.max_gap!r}."
             )
-        for gap in self.max_gap or {}:
-            if gap == RATIO:
-                raise InputError("The impact ratio has a least value, not a most: use --min-ratio.")
-            if gap not in GAPS:
-                raise unknown("gap", gap, [name for name in GAPS if name != RATIO])
+        if IMPACT_RATIO in (self.max_gap or {}):
+            raise InputError("The impact ratio has a least value, not a most: use --min-ratio.")
         for name, share in {**self.limits, "the loss": self.max_accuracy_loss or 0}.items():
             if not isinstance(share, Real) or not 0 <= share <= 1:
                 raise InputError(
@@ -57,12 +55,19 @@ class Request:
     @property
     def limits(self) -> dict[str, float]:
         return dict(self.max_gap or {}) | (
-            {} if self.min_ratio is None else {RATIO: self.min_ratio}
+            {} if self.min_ratio is None else {IMPACT_RATIO: self.min_ratio}
         )
+
+    def gaps(self, known: Mapping[str, Gap]) -> list[Gap]:
+        for name in self.limits:
+            if name not in known:
+                raise unknown("gap", name, [n for n, gap in known.items() if gap.is_difference])
+        return [known[name] for name in self.limits]
 
 
 def select(study: Study, request: Request) -> Record:
     """The chosen trial's record, with what was confirmed about it."""
+    request.gaps(study.yardstick.gaps)
     reference = find_reference(study.yardstick.layout, request.reference)
     if request.trial is None and not study.trials.front():
         raise NoModelFound(no_front(study))
@@ -82,7 +87,7 @@ def select(study: Study, request: Request) -> Record:
     outcome |= {"reference": request.reference, "warnings": warnings_about(study, number)}
     outcome["against_reference"] = against_reference(study, number, reference)
     ahead = [g["group"] for g in outcome["against_reference"] if (g["impact_ratio_low"] or 0) > 1]
-    if ahead and RATIO in request.limits:
+    if ahead and request.min_ratio is not None:
         outcome["warnings"].append(
             f"The reference gets the favourable decision less often than {listing(ahead)}, and "
             "a least ratio against it does not limit how much less."
@@ -131,11 +136,12 @@ def _planning(study: Study, numbers: np.ndarray) -> Evidence:
     trials = study.trials
     counts = trials.counts_on("val")[numbers]
     alone = Evidence.from_counts(study.yardstick, counts)
-    if not study.about["sizes"]["train"]:
+    if not study.metadata.sizes["train"]:
         return alone
     pooled = Evidence.from_counts(study.yardstick, counts + trials.counts_on("train")[numbers])
-    selection = replace(pooled.rates["dp"], sizes=alone.rates["dp"].sizes)
-    return replace(alone, rates=alone.rates | {"dp": selection})
+    name = SELECTION.name
+    selection = replace(pooled.rates[name], sizes=alone.rates[name].sizes)
+    return replace(alone, rates=alone.rates | {name: selection})
 
 
 def _within_loss(study: Study, loss: float) -> int:

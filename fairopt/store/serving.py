@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
 from fairopt.files import under
-from fairopt.measures.yardstick import GAPS, OBJECTIVES
+from fairopt.measures.objectives import OBJECTIVES
 from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
 from fairopt.model.scorer import Scorer
@@ -43,14 +43,16 @@ def scorers_of(study: Study, numbers: Sequence[int]) -> list[Scorer]:
 
 
 def _models(study: Study, records: list[Record]) -> list[FairModel]:
-    encoder, labels = Encoder.from_json(study.about["encoder"]), Labels(**study.about["labels"])
+    encoder, labels = Encoder.from_json(study.metadata.encoder), Labels(**study.metadata.labels)
     scorers = scorers_of(study, [record["trial"] for record in records])
+    yardstick = study.yardstick
+    shown = yardstick.with_worst_off([*OBJECTIVES, "decision_rate", *yardstick.gaps])
     origin = {
         "study": study.name,
         "predicts": f"{labels.target} = {labels.positive!r}",
         "attributes": [attribute.name for attribute in study.yardstick.layout.attributes],
-        "fingerprint": study.about["fingerprint"],
-        "shown": study.yardstick.with_worst_off([*OBJECTIVES, "decision_rate", *GAPS]),
+        "fingerprint": study.metadata.fingerprint,
+        "shown": {name: yardstick.titles[name] for name in shown},
     }
     return [
         FairModel(encoder, scorer, calibration_of(study, record["trial"]), labels, record | origin)

@@ -1,7 +1,7 @@
 """A stored study. `docs/architecture.md` describes the format."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,20 +14,26 @@ from fairopt.measures.evidence import Evidence
 from fairopt.measures.sample import Sample
 from fairopt.measures.yardstick import Yardstick
 from fairopt.store.baseline import Baseline
+from fairopt.store.metadata import StudyMetadata
 from fairopt.store.shelf import FolderShelf, Shelf
 from fairopt.store.trials import PARTS, Parameters, Record, Trials, defined
 
-STUDY_FORMAT = 2
+ROW_ARRAYS = ("slots", "labels", "weights", "entities")
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A round's trials before they are run. `distributions` are Optuna's, as JSON."""
+    """A round's trials before they are run. `distributions` are Optuna's, as JSON.
+
+    The first `enqueued` were given, and the sampler drew the rest. Format 1 doesn't say how many.
+    """
 
     method: str
     objective: str
     parameters: list[Parameters]
     distributions: dict[str, str]
+    penalty_weights: list[str]
+    enqueued: int | None
 
 
 @dataclass(frozen=True)
@@ -42,19 +48,19 @@ class Outcome:
 
 
 class Study:
-    """`about` never changes once the study exists; rounds of trials are only ever added."""
+    """Rounds of trials are only ever added."""
 
-    def __init__(self, name: str, about: Json, shelf: Shelf) -> None:
-        self.name, self.about, self.shelf = name, about, shelf
-        self.config: StudyConfig = build_config(about["config"] | {"name": name})
-        self.yardstick = Yardstick.from_json(about["yardstick"])
-        self.notices: list[str] = list(about["notices"])
-        self.distributions: list[dict[str, str]] = []
+    def __init__(self, name: str, metadata: StudyMetadata, shelf: Shelf) -> None:
+        self.name, self.metadata, self.shelf = name, metadata, shelf
+        self.config: StudyConfig = build_config(metadata.config | {"name": name})
+        self.yardstick = Yardstick.from_json(metadata.metric_spec, self.config.rates)
+        self.notices: list[str] = list(metadata.notices)
+        self.plans: list[Plan] = []
         self._round_of: list[str] = []
         self._evidence: dict[tuple[int, str], Evidence] = {}
         self.trials = Trials(
             self.yardstick,
-            about.get("objective") or self.config.objective or "accuracy",
+            metadata.objective or self.config.objective or "accuracy",
             self.config.gaps,
             methods=[],
             parameters=[],
@@ -63,6 +69,7 @@ class Study:
             levels_down=np.empty(0, bool),
             clear_cases_flipped=np.empty(0),
             row_worth={},
+            penalty_weights={},
         )
         self._baselines: dict[str, Baseline] = {}
         # Read before the rounds, which a running study stores first.
@@ -85,9 +92,12 @@ class Study:
     def samples(self) -> dict[str, Sample]:
         """The groups, labels, weights and entities of the `val` and the `test` rows."""
         arrays, _ = self.shelf.get("rows")
-        validation = Sample(self.yardstick, peers=None, **under("val", arrays))
-        test = Sample(self.yardstick, peers=validation, **under("test", arrays))
-        return {"val": validation, "test": test}
+        samples: dict[str, Sample] = {}
+        for part in ("val", "test"):
+            slots, labels, weights, entities = (arrays[f"{part}/{name}"] for name in ROW_ARRAYS)
+            peers = samples.get("val")
+            samples[part] = Sample(self.yardstick, slots, labels, weights, entities, peers)
+        return samples
 
     def verify(self) -> None:
         """Read every stored array, so that damage is named before more work is built on it."""
@@ -181,9 +191,7 @@ class Study:
         decisions = under("incumbent", self.shelf.get("rows", ["incumbent"])[0])
         record: Record = {"trial": None, "method": "incumbent"}
         for part, sample in self.samples.items():
-            measures = self.yardstick.measure(sample.counts(decisions[part])) | {
-                "auc": np.array(np.nan)
-            }
+            measures = self.yardstick.measure(sample.counts(decisions[part]))
             record |= {f"{part}_{name}": defined(float(value)) for name, value in measures.items()}
         evidence = self.samples["test"].evidence(decisions["test"])
         for name, (low, high) in evidence.intervals(np.array(np.nan)).items():
@@ -214,7 +222,7 @@ class Study:
 
     @property
     def columns(self) -> list[str]:
-        return [column["name"] for column in self.about["encoder"]["columns"]]
+        return [column["name"] for column in self.metadata.encoder["columns"]]
 
     @property
     def _next_round(self) -> str:
@@ -238,7 +246,10 @@ class Study:
     def _take_in(self, arrays: Arrays, about: Json) -> None:
         size = len(about["parameters"])
         self._round_of += [self._next_round] * size
-        self.distributions += [about["distributions"]] * size
+        # In format 1, only their names tell which parameters are penalty weights.
+        weights = [name for name in about["parameters"][0] if name.startswith("lambda_")]
+        stored: Json = {"penalty_weights": weights, "enqueued": None} | about
+        self.plans.append(plan := Plan(*(stored[field.name] for field in fields(Plan))))
         self.notices += about["notices"]
         self.trials = replace(
             self.trials,
@@ -251,5 +262,6 @@ class Study:
             clear_cases_flipped=np.append(
                 self.trials.clear_cases_flipped, arrays["effects/clear_cases_flipped"]
             ),
+            penalty_weights=self.trials.penalty_weights | {plan.method: plan.penalty_weights},
             row_worth=self.trials.row_worth or under("effects/row_worth", arrays),
         )

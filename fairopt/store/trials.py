@@ -10,9 +10,9 @@ import numpy as np
 
 from fairopt.measures import pareto
 from fairopt.measures.evidence import SHOWN_Z, Evidence
-from fairopt.measures.intervals import auc_interval
 from fairopt.measures.noise import Noise, clear_front
-from fairopt.measures.yardstick import Measures, Yardstick, costs
+from fairopt.measures.objectives import AUC
+from fairopt.measures.yardstick import Measures, Yardstick
 
 Parameters = dict[str, Any]
 Record = dict[str, Any]
@@ -38,6 +38,7 @@ class Trials:
     levels_down: np.ndarray
     clear_cases_flipped: np.ndarray
     row_worth: dict[str, np.ndarray]
+    penalty_weights: dict[str, list[str]]  # For each method, which of its parameters are λs.
 
     def __len__(self) -> int:
         return len(self.methods)
@@ -60,8 +61,7 @@ class Trials:
     @cached_property
     def degenerate(self) -> np.ndarray:
         """Which hardly ever give one of the answers, or rank people no better than chance."""
-        sizes = (self._evidence.rates[name].sizes for name in ("negatives", "positives"))
-        least_auc, _ = auc_interval(self.measures["val"]["auc"], next(sizes), next(sizes), SHOWN_Z)
+        least_auc, _ = AUC().interval(self._evidence.rates, self.measures["val"]["auc"], SHOWN_Z)
         return self.yardstick.is_degenerate(self.counts_on("val")) | (least_auc <= 0.5)
 
     @cached_property
@@ -82,7 +82,7 @@ class Trials:
         return np.array([name == method for name in self.methods], dtype=bool)
 
     def costs(self, gaps: Sequence[str] | None = None, part: str = "val") -> np.ndarray:
-        return costs(self.measures[part], self.objective, self.gaps if gaps is None else gaps)
+        return self.yardstick.costs(self.measures[part], self.objective, gaps or self.gaps)
 
     def front(self, method: str | None = None) -> list[int]:
         """The trials that no other beats on the validation rows, the best performer first, less
@@ -95,6 +95,8 @@ class Trials:
     def edge(self, gaps: Sequence[str], method: str | None = None) -> list[int]:
         """The front's trials that none of its others beats in the objective and these gaps."""
         front = np.array(self.front(method), dtype=int)
+        if not set(gaps) <= set(self.gaps):
+            return front[pareto.front_of(self.costs(gaps)[front])].tolist()
         columns = [0, *(1 + list(self.gaps).index(gap) for gap in gaps)]
         return front[pareto.front_of(self.clear_costs[front][:, columns])].tolist()
 
@@ -102,7 +104,7 @@ class Trials:
     def noise(self) -> Noise:
         evidence = self._evidence
         own = {name: rates[self.unpenalised] for name, rates in evidence.rates.items()}
-        return Noise(replace(evidence, rates=own), self.gaps)
+        return Noise(replace(evidence, rates=own), [self.yardstick.gaps[g] for g in self.gaps])
 
     @cached_property
     def clear_costs(self) -> np.ndarray:
@@ -176,12 +178,15 @@ class Trials:
     @cached_property
     def _evidence(self) -> Evidence:
         counted = Evidence.from_counts(self.yardstick, self.counts_on("val"))
-        rates = {n: replace(r, sizes=r.sizes * self.row_worth[n]) for n, r in counted.rates.items()}
+        rates = {
+            n: replace(r, sizes=r.sizes * self.row_worth.get(n, 1))
+            for n, r in counted.rates.items()
+        }
         return replace(counted, rates=rates)
 
     @cached_property
     def _excesses(self) -> list[tuple[np.ndarray, float]]:
-        return [self.noise.excess(self._evidence, gap) for gap in self.gaps]
+        return [self.noise.excess(self._evidence, gap) for gap in self.noise.gaps]
 
     @cached_property
     def _real_costs(self) -> np.ndarray:

@@ -1,0 +1,94 @@
+"""The sampler that a study uses."""
+
+import copy
+import inspect
+import threading
+from functools import partial
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
+
+from fairopt.config import SAMPLERS, StudyConfig
+from fairopt.errors import unknown
+from fairopt.search.guide import Surrogate, propose, scattered
+from fairopt.search.sampler import GuidedSampler
+from fairopt.search.space import Cube
+from fairopt.search.surface import smoothed_costs
+from fairopt.store.trials import Parameters, Trials
+
+
+class CountsSampler(GuidedSampler):
+    """Within a study, the surrogate smooths the confusion counts that all measures come from."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(seed)
+        self._round: tuple[Trials, str, Cube] | None = None
+
+    def begin_round(self, trials: Trials, method: str, cube: Cube, count: int) -> None:
+        self._round, self.batch_size = (trials, method, cube), count
+
+    def infer_relative_search_space(
+        self, study: optuna.Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        if self._round is None:
+            return super().infer_relative_search_space(study, trial)
+        return self._round[2].distributions(whole_range=True)
+
+    def end_round(self) -> None:
+        self._round, self.batch_size = None, 1
+
+    def _plan(
+        self, study: optuna.Study, trial: FrozenTrial, distributions: dict[str, BaseDistribution]
+    ) -> list[Parameters]:
+        if self._round is None:
+            return super()._plan(study, trial, distributions)
+        trials, method, cube = self._round
+        known = np.flatnonzero(trials.of(method) & ~trials.failed & ~trials.shifted)
+        random = np.random.default_rng([self.seed, int(trials.of(method).sum())])
+        if len(known) < 2 * len(cube.space) + 2:
+            return cube.parameters(scattered(cube, self.batch_size, random))
+        points = cube.points([trials.parameters[number] for number in known])
+        names = [f"{rate.gap}_signed" for rate in trials.yardstick.searched_rates(trials.gaps)]
+        signed = [
+            np.where(trials.usable, trials.measures["val"][name], np.nan)[known]
+            for name in names
+            if name in trials.yardstick.signed
+        ]
+        costs = partial(smoothed_costs, trials, known, points)
+        surrogate = Surrogate(points, costs, signed, _corner(trials, known[0]))
+        planned = propose(cube, surrogate, points[:0], self.batch_size, random)
+        spare = scattered(cube, self.batch_size - len(planned), random)
+        return cube.parameters(np.vstack([planned, spare]))
+
+
+def _corner(trials: Trials, unpenalised: int) -> np.ndarray:
+    """The corner takes in all that lies between the unpenalised model and guessing."""
+    start = np.nan_to_num(trials.costs()[unpenalised], nan=1.0)
+    chance = trials.yardstick.chance_level(trials.counts_on("val")[unpenalised], trials.objective)
+    return np.append(max(-chance, start[0] + 0.02), 1.05 * start[1:] + 0.005)
+
+
+def locks_in(sampler: object) -> list[object]:
+    """Optuna's genetic samplers hold a lock, which can be neither copied nor pickled."""
+    parts = getattr(sampler, "__dict__", {}).values()
+    return [part for part in parts if isinstance(part, type(threading.Lock()))]
+
+
+def copy_of(sampler: BaseSampler) -> BaseSampler:
+    return copy.deepcopy(sampler, {id(lock): threading.Lock() for lock in locks_in(sampler)})
+
+
+def sampler_for(config: StudyConfig, given: BaseSampler | None) -> BaseSampler:
+    """A copy of the user's sampler, or a seeded one of the class that the settings name."""
+    name = SAMPLERS.get(config.sampler, config.sampler) or "RandomSampler"  # A grid draws nothing.
+    if type(given) is GuidedSampler or (given is None and name == GuidedSampler.__name__):
+        return CountsSampler(given.seed if isinstance(given, GuidedSampler) else config.seed)
+    if given is not None:
+        return copy_of(given)
+    if name not in optuna.samplers.__all__ or name in ("BaseSampler", "GridSampler"):
+        raise unknown("sampler", name, [*SAMPLERS, *optuna.samplers.__all__])
+    kind = getattr(optuna.samplers, name)
+    return kind(seed=config.seed) if "seed" in inspect.signature(kind).parameters else kind()
