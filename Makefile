@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint ui install
+.PHONY: demo docs test lint ui install
 
 demo: $(READY)
 	$(BIN)/fairopt run studies/adult.toml
 
 ui: $(READY)
 	$(BIN)/fairopt ui
+
+docs: $(READY)
+	$(BIN)/mkdocs build --strict
 
 # One thread each, since two test processes share the cores.
 test: $(READY)

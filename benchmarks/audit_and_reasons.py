@@ -11,10 +11,10 @@ from fairlearn import metrics
 import fairopt
 from benchmarks.census import acs
 from benchmarks.timing import timed
-from fairopt.data.builtin import BUILT_IN
 from fairopt.data.columns import read_columns
 from fairopt.data.table import as_table
-from fairopt.model.scorer import score_codes
+from fairopt.io.builtin import BUILT_IN
+from fairopt.model.predictor import score_codes
 
 
 def audit(resamples: int) -> None:
@@ -54,7 +54,7 @@ def reasons(count: int = 500, exact_count: int = 50) -> None:
     background = np.array(model.encoder.background, dtype=float)
 
     def score(mixed: np.ndarray) -> np.ndarray:
-        return model.calibration(score_codes([model.scorer], model.encoder, mixed)[0])
+        return model.calibration(score_codes([model.predictor], model.encoder, mixed)[0])
 
     plain = shap.PermutationExplainer(score, background, seed=0)
     plain(codes[:1], silent=True), model.reasons(rows[:1])  # Both compile or import first.

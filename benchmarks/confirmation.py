@@ -24,7 +24,7 @@ def known_gaps() -> None:
         "| 400 repetitions | returned | broke the budget | by point estimate |\n|---|---|---|---|"
     )
     for name, world in WORLDS.items():
-        returned, broken, picked, broken_picks = world.tally(400)
+        returned, broken, picked, broken_picks = world.counter(400)
         print(f"| {name} | {returned} | {broken} | {broken_picks} of {picked} |", flush=True)
 
 

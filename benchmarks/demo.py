@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import FAIROPT, command_cost
-from fairopt.store.home import Home
+from fairopt.storage.home import Home
 
 STUDY = Path(__file__).parents[1] / "studies" / "adult.toml"
 

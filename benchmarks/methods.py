@@ -10,8 +10,8 @@ from benchmarks.peers.contestants import fairopt
 from benchmarks.peers.regret import judge, play
 from benchmarks.peers.tasks import Sample, Task
 from benchmarks.timing import timed
-from fairopt.data.builtin import configure, load_table
 from fairopt.data.dataset import prepare
+from fairopt.io.builtin import configure, load_table
 from fairopt.methods.registry import METHODS
 from fairopt.search.runner import Runner
 from tests.convex_reference import Reference

@@ -4,7 +4,7 @@ import numpy as np
 import optuna
 
 from fairopt import GuidedSampler
-from fairopt.measures import pareto
+from fairopt.metrics import pareto
 
 
 def _zdt(x: np.ndarray, power: float) -> list[float]:

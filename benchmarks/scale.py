@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from benchmarks.census import acs
 from benchmarks.timing import FAIROPT, command_cost, timed
 from fairopt import FairSearch
-from fairopt.data.reading import read_table
+from fairopt.io.reading import read_table
 
 CATEGORIES = ["COW", "MAR", "OCCP", "POBP", "RELP", "RAC1P"]
 

@@ -25,15 +25,15 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks.timing import timed
 from fairopt.config import StudyConfig
-from fairopt.data.builtin import configure, load_table
 from fairopt.data.dataset import Dataset, prepare
 from fairopt.data.encoding import Projection
-from fairopt.reporting.connection import Destination, connect
-from fairopt.reporting.runs import Entries, FinishedRun, write_run
-from fairopt.reporting.tracking import Tracker
+from fairopt.io.builtin import configure, load_table
 from fairopt.search.loop import run_study
 from fairopt.search.runner import Runner
-from fairopt.store.home import Home
+from fairopt.storage.home import Home
+from fairopt.tracking.connection import Destination, connect
+from fairopt.tracking.runs import Entries, FinishedRun, write_run
+from fairopt.tracking.tracker import Tracker
 
 HIDDEN, EPOCHS, LEARNING_RATE, WEIGHT_DECAY = [32, 16], 10, 0.003, 0.1
 
@@ -61,9 +61,9 @@ class PenalisedNetwork(pl.LightningModule):
 
 def textbook(dataset: Dataset, batch_size: int, trials: int, home: Home) -> tuple[float, float]:
     """Seconds of training, and in all, for each trial."""
-    train, layout = dataset.train, dataset.yardstick.layout
+    train, group_index = dataset.train, dataset.spec.group_index
     projection = Projection(dataset.encoder, train.codes, "bins")
-    is_first = torch.tensor(train.slots[:, 0] == 0)
+    is_first = torch.tensor(train.group_ids[:, 0] == 0)
     tensors = (torch.tensor(projection(train.codes)), torch.tensor(train.labels).float(), is_first)
     loader = DataLoader(TensorDataset(*tensors), batch_size, shuffle=True, drop_last=True)
     parts = {"val": dataset.validation, "test": dataset.test}
@@ -80,7 +80,7 @@ def textbook(dataset: Dataset, batch_size: int, trials: int, home: Home) -> tupl
         for part, rows in parts.items():
             with torch.no_grad():
                 decisions = (model.network(inputs[part])[:, 0] > 0).numpy()
-            measures = dataset.yardstick.measure(rows.tally(layout)(decisions))
+            measures = dataset.spec.measure(rows.counter(group_index)(decisions))
             figures |= {f"{part}_{name}": float(value) for name, value in measures.items()}
         run = FinishedRun(f"trial {trial.number}", "FINISHED", Entries(trial.params, figures))
         write_run(connection.client, experiment, run, None)

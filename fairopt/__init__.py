@@ -8,11 +8,11 @@ from fairopt.version import __version__
 
 if TYPE_CHECKING:
     from fairopt.auditing import audit
-    from fairopt.data.builtin import load_dataset
     from fairopt.estimator import FairSearch
-    from fairopt.measures.rates import Rate
+    from fairopt.io.builtin import load_dataset
     from fairopt.methods.interface import Axis, Choice, Method, Task
-    from fairopt.methods.modules import penalised
+    from fairopt.methods.nn.modules import penalised
+    from fairopt.metrics.rates import Rate
     from fairopt.model.served import FairModel, load_model
     from fairopt.search.sampler import GuidedSampler
 
@@ -41,10 +41,10 @@ _MODULES = {
     **dict.fromkeys(["FairModel", "load_model"], "fairopt.model.served"),
     "FairSearch": "fairopt.estimator",
     "GuidedSampler": "fairopt.search.sampler",
-    "Rate": "fairopt.measures.rates",
+    "Rate": "fairopt.metrics.rates",
     "audit": "fairopt.auditing",
-    "load_dataset": "fairopt.data.builtin",
-    "penalised": "fairopt.methods.modules",
+    "load_dataset": "fairopt.io.builtin",
+    "penalised": "fairopt.methods.nn.modules",
 }
 
 

@@ -18,13 +18,13 @@ from fairopt.data.splits import read_entities
 from fairopt.data.table import Table, as_table
 from fairopt.data.text import NUMBER_BLANKS, YES_AND_NO, levels_of, value_key
 from fairopt.errors import InputError, as_keywords, in_python_terms, listing, warn
-from fairopt.measures import group_table
-from fairopt.measures.counts import UNKNOWN, Layout
-from fairopt.measures.rates import SELECTION
-from fairopt.measures.sample import Sample
-from fairopt.measures.yardstick import Yardstick
-from fairopt.store.consequences import find_reference
-from fairopt.store.trials import Record, defined
+from fairopt.metrics import group_table
+from fairopt.metrics.counts import UNKNOWN, GroupIndex
+from fairopt.metrics.rates import SELECTION
+from fairopt.metrics.sample import Sample
+from fairopt.metrics.spec import MetricSpec
+from fairopt.selection.effects import find_reference
+from fairopt.storage.trials import Record, defined
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,17 @@ def audit_table(
     rules = [sensitive] if isinstance(sensitive, str) else list(sensitive)
     if not rules:
         raise InputError("Say which column holds the groups with --sensitive.")
-    layout, slots = GroupReader(table, notices).read(rules, [], separately=True)
-    entities = read_entities(table.frame[table.find(entity)]) if entity else np.arange(len(slots))
-    yardstick = Yardstick(layout, words.favourable, "tpr" if words.favourable else "fpr")
-    everyone = Sample(yardstick, slots, np.zeros(len(slots), np.int8), weights[used], entities)
-    references = group_table.reference_slots(everyone, decisions, find_reference(layout, reference))
+    group_index, group_ids = GroupReader(table, notices).read(rules, [], separately=True)
+    entities = (
+        read_entities(table.frame[table.find(entity)]) if entity else np.arange(len(group_ids))
+    )
+    spec = MetricSpec(group_index, words.favourable, "tpr" if words.favourable else "fpr")
+    everyone = Sample(spec, group_ids, np.zeros(len(group_ids), np.int8), weights[used], entities)
+    references = group_table.reference_group_ids(
+        everyone, decisions, find_reference(group_index, reference)
+    )
     columns = group_table.decision_columns(everyone, decisions, references)
-    on_decisions = [name for name, gap in yardstick.gaps.items() if gap.rates == (SELECTION,)]
+    on_decisions = [name for name, gap in spec.gaps.items() if gap.rates == (SELECTION,)]
     gaps = _gaps(everyone, decisions, ["decision_rate", *on_decisions])
     if target is not None:
         labels = _labels(table, target, target_positive, words, notices)
@@ -93,10 +97,10 @@ def audit_table(
                 f"Say with --target-positive which of its values calls for {words.positive!r}."
             )
         labelled = Sample(
-            yardstick, slots[known], labels[known], everyone.weights[known], entities[known]
+            spec, group_ids[known], labels[known], everyone.weights[known], entities[known]
         )
         columns |= group_table.outcome_columns(labelled, decisions[known])
-        on_errors = [name for name in yardstick.gaps if name not in on_decisions]
+        on_errors = [name for name in spec.gaps if name not in on_decisions]
         errors = _gaps(labelled, decisions[known], ["accuracy", *on_errors])
         gaps = {name: gaps[name] | errors[name] for name in gaps}
     extras: dict[str, list[Any]] = {
@@ -170,18 +174,18 @@ def _labels(
 
 
 def _gaps(sample: Sample, decisions: np.ndarray, names: Sequence[str]) -> dict[str, Record]:
-    attributes, found = sample.yardstick.layout.attributes, {}
-    counts, evidence = sample.counts(decisions), sample.evidence(decisions)
+    attributes, found = sample.spec.group_index.attributes, {}
+    counts, estimates = sample.counts(decisions), sample.estimates(decisions)
     too_small = {}
-    for rate in sample.yardstick.rates:
-        rows = sample.slots[rate.bottom.ravel()[2 * sample.labels + decisions]]
+    for rate in sample.spec.rates:
+        rows = sample.group_ids[rate.bottom.ravel()[2 * sample.labels + decisions]]
         is_small = np.bincount(rows.ravel(), minlength=len(sample.people)) < group_table.SMALL_GROUP
         too_small[rate.gap] = np.flatnonzero(is_small).tolist()
     for own in attributes:
-        layout = Layout([replace(one, steers=one is own) for one in attributes])
-        yardstick = replace(sample.yardstick, layout=layout, too_small=too_small)
-        measures = yardstick.measure(counts)
-        intervals = replace(evidence, yardstick=yardstick).intervals(np.array(np.nan))
+        group_index = GroupIndex([replace(one, is_constrained=one is own) for one in attributes])
+        spec = replace(sample.spec, group_index=group_index, too_small=too_small)
+        measures = spec.measure(counts)
+        intervals = replace(estimates, spec=spec).intervals(np.array(np.nan))
         found[own.name] = {
             f"{name}{ending}": defined(float(value))
             for name in names

@@ -20,9 +20,9 @@ from pydantic import (
 
 from fairopt.errors import InputError, unknown
 from fairopt.limits import MAX_TRIALS
-from fairopt.measures.gaps import GAPS, gaps_of
-from fairopt.measures.objectives import OBJECTIVES
-from fairopt.measures.rates import CELLS, OVERALL, RATES, Rate
+from fairopt.metrics.gaps import GAPS, gaps_of
+from fairopt.metrics.objectives import OBJECTIVES
+from fairopt.metrics.rates import CELLS, OVERALL, RATES, Rate
 
 Value = str | bool | int | float
 Values = Value | Sequence[Value]

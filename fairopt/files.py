@@ -69,10 +69,10 @@ def read_json(path: Path) -> Json:
         raise damaged(path, error) from error
 
 
-def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], about: Json) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], metadata: Json) -> None:
     """Store arrays as safetensors, with JSON about them and a checksum for each part."""
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    text = json.dumps(about, default=_refuse)
+    text = json.dumps(metadata, default=_refuse)
     checksums = {name: _checksum(array) for name, array in contiguous.items()}
     header = json.dumps({"about": text, "crc": zlib.crc32(text.encode()), "arrays": checksums})
     with replacing(path) as draft:

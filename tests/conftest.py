@@ -7,8 +7,8 @@ import pytest
 from hypothesis import Phase, settings
 
 from fairopt.cli.app import invoke
-from fairopt.reporting.connection import PRIVATE_ENVIRONMENT
-from fairopt.store.home import Home
+from fairopt.storage.home import Home
+from fairopt.tracking.connection import PRIVATE_ENVIRONMENT
 from tests.people import FLAGS, people
 
 # Shrinking a failure that trains or reads files would take minutes.

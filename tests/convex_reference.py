@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 
 from fairopt.data.encoding import Projection
-from fairopt.methods.convex import LEAST_RIDGE
+from fairopt.methods.linear.convex import LEAST_RIDGE
 
 
 class Reference:
@@ -13,7 +13,7 @@ class Reference:
         inputs = Projection(task.encoder, train.codes, "standard")(train.codes, np.float64)
         inputs = np.column_stack([inputs, np.ones(len(train))])
         shares = train.weights / train.weights.sum()
-        members = np.eye(train.slots.max() + 1)[train.slots[:, 0]]
+        members = np.eye(train.group_ids.max() + 1)[train.group_ids[:, 0]]
         centred = np.delete(members - shares @ members, (shares @ members).argmax(), axis=1)
         self.weights = cp.Variable(inputs.shape[1])
         margins = cp.multiply(2.0 * train.labels - 1, inputs @ self.weights)

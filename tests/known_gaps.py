@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairopt.measures.budget import Budget
-from fairopt.measures.confirmation import Candidates
-from fairopt.measures.counts import Attribute, Layout
-from fairopt.measures.evidence import Evidence
-from fairopt.measures.sample import Sample
-from fairopt.measures.yardstick import Yardstick
+from fairopt.metrics.constraints import Constraints
+from fairopt.metrics.counts import Attribute, GroupIndex
+from fairopt.metrics.estimates import RateEstimates
+from fairopt.metrics.sample import Sample
+from fairopt.metrics.spec import MetricSpec
+from fairopt.selection.confirmation import Candidates
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class World:
             else rates.min() / rates.max() < self.limit
         )
 
-    def evidence(self, yardstick, random):
+    def estimates(self, spec, random):
         groups, draws = (
             random.choice(len(self.shares), self.people, p=self.shares),
             random.random(self.people),
@@ -50,21 +50,21 @@ class World:
             random.lognormal(0, 0.8, self.people) if self.is_weighted else np.ones(self.people)
         )
         entities = np.repeat(np.arange(self.people), self.rows_each)
-        slots = yardstick.layout.slots([groups[entities]])
-        sample = Sample(yardstick, slots, np.zeros(len(entities), int), weights[entities], entities)
-        return Evidence.stack(
-            [sample.evidence((draws < rates[groups])[entities]) for rates in self.rates]
+        group_ids = spec.group_index.group_ids([groups[entities]])
+        sample = Sample(spec, group_ids, np.zeros(len(entities), int), weights[entities], entities)
+        return RateEstimates.stack(
+            [sample.estimates((draws < rates[groups])[entities]) for rates in self.rates]
         )
 
-    def tally(self, repetitions):
+    def counter(self, repetitions):
         """How often a model is returned and breaks the budget, and the same by point estimate."""
-        yardstick = Yardstick(Layout([Attribute("g", list(map(str, range(len(self.shares)))))]))
-        budget, random = Budget(yardstick, {self.gap: self.limit}), np.random.default_rng(0)
+        spec = MetricSpec(GroupIndex([Attribute("g", list(map(str, range(len(self.shares)))))]))
+        constraints, random = Constraints(spec, {self.gap: self.limit}), np.random.default_rng(0)
         found = np.zeros(4, int)
         for _ in range(repetitions):
-            validation, test = self.evidence(yardstick, random), self.evidence(yardstick, random)
-            chosen = Candidates(np.arange(32.0), validation, test).confirm(budget, 0.95)
-            within = np.flatnonzero(budget.is_met(budget.bounds(validation, 0)))
+            validation, test = self.estimates(spec, random), self.estimates(spec, random)
+            chosen = Candidates(np.arange(32.0), validation, test).confirm(constraints, 0.95)
+            within = np.flatnonzero(constraints.is_met(constraints.bounds(validation, 0)))
             found[:2] += chosen is not None, chosen is not None and self.breaks(chosen)
             found[2:] += len(within) > 0, len(within) > 0 and self.breaks(within[-1])
         return found.tolist()
@@ -88,14 +88,14 @@ def heavy_rows(random, count, gap):
 
 def share_passed(draw, count, true_gap, limit, repetitions):
     """How often one model with this true gap is confirmed to have at most `limit`."""
-    yardstick = Yardstick(Layout([Attribute("g", ["a", "b"])]))
-    budget, random, passed = Budget(yardstick, {"dp": limit}), np.random.default_rng(0), 0
+    spec = MetricSpec(GroupIndex([Attribute("g", ["a", "b"])]))
+    constraints, random, passed = Constraints(spec, {"dp": limit}), np.random.default_rng(0), 0
     for _ in range(repetitions):
         sample = None
         for rows in (4 * count, count):  # The validation rows, and then the test rows.
             groups, says_yes, weights, entities = draw(random, rows, true_gap)
             labels = np.zeros(len(groups), int)
-            sample = Sample(yardstick, groups[:, None], labels, weights, entities, sample)
-        evidence = Evidence(yardstick, {"selection": sample.by_slot(says_yes)})
-        passed += budget.is_met(budget.bounds(evidence, 0.95))
+            sample = Sample(spec, groups[:, None], labels, weights, entities, sample)
+        estimates = RateEstimates(spec, {"selection": sample.by_group(says_yes)})
+        passed += constraints.is_met(constraints.bounds(estimates, 0.95))
     return passed / repetitions

@@ -10,8 +10,8 @@ from fairopt import InputError
 from fairopt.data.columns import Column, read_columns
 from fairopt.data.splits import folds_of
 from fairopt.data.table import as_table
-from fairopt.store.serving import models_of
-from fairopt.store.summary import unpenalised_gaps
+from fairopt.selection.models import models_of
+from fairopt.storage.summary import unpenalised_gaps
 from tests.people import dataset_of, features, people, said, study_of, with_split
 
 FRAME = people()
@@ -20,13 +20,13 @@ AGES = RANDOM.integers(18, 80, len(FRAME))
 
 
 def groups(dataset):
-    return {a.name: a.groups for a in dataset.yardstick.layout.attributes if a.steers}
+    return {a.name: a.groups for a in dataset.spec.group_index.attributes if a.is_constrained}
 
 
 def group_sizes(dataset):
     assert dataset.is_cross_fitted
-    slots = np.concatenate([rows.slots[:, 0] for rows in (dataset.train, dataset.test)])
-    return np.bincount(slots).tolist()
+    group_ids = np.concatenate([rows.group_ids[:, 0] for rows in (dataset.train, dataset.test)])
+    return np.bincount(group_ids).tolist()
 
 
 def test_a_target_with_four_values():
@@ -97,7 +97,7 @@ def test_a_protected_column_is_audited_but_is_no_feature():
     dataset = dataset_of(FRAME.assign(age=AGES), protected=["job", "age"])
     assert list(features(dataset)) == ["income", "debt", "district"]
     assert list(groups(dataset)) == ["group"]
-    assert {"job", "age"} <= {attribute.name for attribute in dataset.yardstick.layout.attributes}
+    assert {"job", "age"} <= {attribute.name for attribute in dataset.spec.group_index.attributes}
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_a_tiny_group_is_named_and_does_not_steer():
 def test_a_group_with_no_positive_label_is_in_no_true_positive_gap():
     frame = FRAME.assign(group=FRAME.group.mask((FRAME.approved == "no") & (AGES < 30), "none"))
     dataset = dataset_of(frame, gaps=["dp", "eo"])
-    assert (dataset.yardstick.too_small["tpr"], dataset.yardstick.too_small["dp"]) == ([2], [])
+    assert (dataset.spec.too_small["tpr"], dataset.spec.too_small["dp"]) == ([2], [])
     assert said(dataset, "'none' (0)")
 
 
@@ -293,7 +293,7 @@ def test_a_category_with_tens_of_thousands_of_values_stays_small():
 
 def test_an_entity_s_rows_stay_in_one_part_and_one_fold():
     dataset = dataset_of(FRAME.assign(person=FRAME.index // 4), entity="person", cross_fit=False)
-    folds = folds_of(dataset.train, dataset.yardstick.layout, seed=0)
+    folds = folds_of(dataset.train, dataset.spec.group_index, seed=0)
     assert pd.Series(folds).groupby(dataset.train.entities).nunique().max() == 1
     parts = [set(rows.entities) for rows in (dataset.train, dataset.validation, dataset.test)]
     assert sum(map(len, parts)) == len(set.union(*parts)) == 1000

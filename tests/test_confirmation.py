@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from fairopt.measures.counts import Attribute, Layout
-from fairopt.measures.intervals import Rates, difference_upper, ratio_lower, z_score
-from fairopt.measures.sample import Sample
-from fairopt.measures.yardstick import Yardstick
+from fairopt.metrics.counts import Attribute, GroupIndex
+from fairopt.metrics.intervals import Rates, difference_upper, ratio_lower, z_score
+from fairopt.metrics.sample import Sample
+from fairopt.metrics.spec import MetricSpec
 from tests.known_gaps import World, heavy_rows, share_passed, vacancies
 
 Z = z_score(0.95)
@@ -24,7 +24,7 @@ Z = z_score(0.95)
     ids=["two groups", "five groups", "ratio", "weights and entities"],
 )
 def test_a_confirmed_budget_holds_where_a_point_estimate_does_not(world):
-    returned, broken, _, broken_by_estimate = world.tally(60)
+    returned, broken, _, broken_by_estimate = world.counter(60)
     assert returned >= 30
     assert broken <= binom.ppf(0.99, 60, 0.05)
     assert broken_by_estimate > broken + 4
@@ -50,19 +50,17 @@ def test_an_interval_holds_its_estimate_and_stays_a_share(size, share):
 
 
 def test_repeating_an_entity_s_rows_adds_no_certainty():
-    yardstick = Yardstick(Layout([Attribute("g", ["a"])]))
+    spec = MetricSpec(GroupIndex([Attribute("g", ["a"])]))
     entities = np.repeat(np.arange(100), 5)
-    sample = Sample(yardstick, np.zeros((500, 1), int), np.zeros(500, int), np.ones(500), entities)
-    assert sample.by_slot(entities < 30).sizes[0] == pytest.approx(100)
+    sample = Sample(spec, np.zeros((500, 1), int), np.zeros(500, int), np.ones(500), entities)
+    assert sample.by_group(entities < 30).sizes[0] == pytest.approx(100)
 
 
 def test_weights_that_follow_the_outcome_widen_the_interval():
-    yardstick, decisions = Yardstick(Layout([Attribute("g", ["a"])])), np.arange(1000) < 10
+    spec, decisions = MetricSpec(GroupIndex([Attribute("g", ["a"])])), np.arange(1000) < 10
     weights = np.where(decisions, 10.0, 1.0)
-    sample = Sample(
-        yardstick, np.zeros((1000, 1), int), np.zeros(1000, int), weights, np.arange(1000)
-    )
-    assert sample.by_slot(decisions).sizes[0] < 0.25 * weights.sum() ** 2 / (weights**2).sum()
+    sample = Sample(spec, np.zeros((1000, 1), int), np.zeros(1000, int), weights, np.arange(1000))
+    assert sample.by_group(decisions).sizes[0] < 0.25 * weights.sum() ** 2 / (weights**2).sum()
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_the_least_covariance_within_a_loss(classifier, groups):
 def test_preferential_sampling_evens_out_the_labels_from_the_boundary():
     method = method_for("preferential-sampling", "abc")
     train, weights = method.task.train, method.resampled(1.0)
-    groups = train.slots[:, 0]
+    groups = train.group_ids[:, 0]
     np.testing.assert_allclose(np.bincount(groups, weights), np.bincount(groups, train.weights))
     rates = np.bincount(groups, weights * train.labels) / np.bincount(groups, weights)
     np.testing.assert_allclose(rates, np.average(train.labels, weights=train.weights))

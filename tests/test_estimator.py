@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -13,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fairopt import FairSearch, InputError, Notice
-from fairopt.store.home import Home
+from fairopt.storage.home import Home
 from tests.people import people
 
 FRAME = people()
@@ -138,14 +139,15 @@ class WithMadeUpGroups(FairSearch):
 
     def fit(self, X, y, sample_weight=None):
         X, y, sample_weight = (
-            values if values is None or hasattr(values, "toarray") else repeated(values)
-            for values in (X, y, sample_weight)
+            None if values is None else repeated(values) for values in (X, y, sample_weight)
         )
         groups = np.arange(X.shape[0]) * 2 // max(X.shape[0], 1)
         return super().fit(X, y, sensitive_features=groups, sample_weight=sample_weight)
 
 
 def repeated(values):
+    if sparse.issparse(values):
+        return sparse.vstack([values.tocsr()] * 30)
     if isinstance(values, pd.DataFrame):
         return pd.concat([values] * 30)
     return np.concatenate([np.asarray(values)] * 30)
@@ -154,6 +156,7 @@ def repeated(values):
 CANNOT_APPLY = {
     "check_estimators_empty_data_messages": "It is refused, but not in scikit-learn's words.",
     "check_sample_weight_equivalence_on_dense_data": "Repeating rows changes the random split.",
+    "check_sample_weight_equivalence_on_sparse_data": "Repeating rows changes the random split.",
 }
 
 

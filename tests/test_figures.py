@@ -11,10 +11,10 @@ from sklearn.model_selection import cross_val_predict
 
 import fairopt
 from fairopt import FairSearch, InputError
-from fairopt.data.reading import read_table
 from fairopt.errors import as_keywords
-from fairopt.store.home import Home
-from fairopt.store.serving import models_of
+from fairopt.io.reading import read_table
+from fairopt.selection.models import models_of
+from fairopt.storage.home import Home
 from tests.people import FLAGS, dataset_of, features, people, said, study_of
 
 FRAME = people(2000)
@@ -72,11 +72,11 @@ def test_no_answer_is_no_group_unless_it_is_named(tmp_path, word):
     frame = FRAME.assign(group=FRAME.group.mask(AGES < 25, word))
     frame.to_csv(tmp_path / "t.csv", index=False)
     from_file = dataset_of(read_table(tmp_path / "t.csv", ["group"]))
-    assert from_file.yardstick.layout.attributes[0].groups == ["a", "b"]
+    assert from_file.spec.group_index.attributes[0].groups == ["a", "b"]
     assert said(from_file, repr(word), "unknown")
     assert from_file.fingerprint() == dataset_of(pd.read_csv(tmp_path / "t.csv")).fingerprint()
     named = dataset_of(frame, sensitive=[f"group={word},a"])
-    assert named.yardstick.layout.attributes[0].groups == [word, "a", "b"]
+    assert named.spec.group_index.attributes[0].groups == [word, "a", "b"]
     banded = dataset_of(FRAME.assign(age=np.where(AGES < 25, word, AGES)), sensitive=["age:50"])
     assert said(banded, f"{(AGES < 25).sum()} rows with no value" if word != "-9" else "--missing")
 
@@ -161,8 +161,8 @@ def test_groups_whose_names_would_be_alike_stay_apart():
     joint = fairopt.audit(frame, decision="d", sensitive=["p", "q"]).groups.loc["p × q"]
     assert (joint.index.is_unique, sorted(joint.selection_rate)) == (True, [0, 1])
     frame = FRAME.assign(group=FRAME.job.replace({"chef": "all others", "clerk": "unknown"}))
-    layout = dataset_of(frame, sensitive=["group=all others,unknown"]).yardstick.layout
-    assert len(set(layout.names)) == len(layout.names) == 4
+    group_index = dataset_of(frame, sensitive=["group=all others,unknown"]).spec.group_index
+    assert len(set(group_index.names)) == len(group_index.names) == 4
 
 
 @pytest.mark.parametrize(
@@ -254,7 +254,7 @@ def test_an_id_that_repeats_is_left_out(name, values):
             ward_id=AGES % 8,
             age=np.sort(AGES),
             month=FRAME.index // 10,
-            claims_no=AGES * 2,
+            hypotheses_no=AGES * 2,
         )
     )
     assert list(dataset.left_out) == [name]

@@ -2,11 +2,14 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import fairopt
 from fairopt.cli.app import app
 from fairopt.config import StudyConfig
 from fairopt.methods.registry import METHODS
@@ -44,6 +47,23 @@ def test_the_python_page():
     for block in blocks("python.md", "python"):
         exec(block, names)
     assert names["model"].card["confirmed"]
+
+
+def test_the_sampler_s_example():
+    names = {}
+    exec(blocks("extending.md", "python")[-1], names)
+    assert min(trial.values[1] for trial in names["study"].trials) < 0.02
+
+
+def test_the_manual_builds_with_its_tour_and_every_public_name(tmp_path):
+    build = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    subprocess.run(build, cwd=DOCS.parent, check=True)
+    tour, api = ((tmp_path / page / "index.html").read_text() for page in ("tour", "api"))
+    assert "Confirmed at 95% confidence" in tour
+    assert "<svg" in tour
+    assert [name for name in fairopt.__all__ if f'id="fairopt.{name}"' not in api] == [
+        "__version__"
+    ]
 
 
 def test_every_setting_command_and_method_is_documented():

@@ -11,8 +11,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from fairopt import FairSearch, InputError, NoModelFound
-from fairopt.measures.thresholds import CLEAR, bounded, cut_for_at_least, tipping_points
-from fairopt.store.serving import models_of
+from fairopt.metrics.thresholds import CLEAR, bounded, cut_for_at_least, tipping_points
+from fairopt.selection.models import models_of
 from tests.people import dataset_of, people, study_of
 
 SAMPLE, NEW = 6000, 60_000

@@ -13,8 +13,8 @@ from sklearn.utils import estimator_html_repr
 
 from fairopt import FairSearch, InputError
 from fairopt.files import read_arrays
-from fairopt.reporting.connection import database_uri
-from fairopt.store.home import Home
+from fairopt.storage.home import Home
+from fairopt.tracking.connection import database_uri
 from tests.people import FLAGS, people, study_of
 from tests.views import assert_view_is_whole, runs_of
 
@@ -59,8 +59,8 @@ def test_no_word_or_number_of_one_person_is_stored(cli, rows_each):
             continue
         content = path.read_bytes().replace(get_plotlyjs().encode(), b"")
         if path.suffix == ".safetensors":
-            arrays, about = read_arrays(path)
-            content = str(about).encode()
+            arrays, metadata = read_arrays(path)
+            content = str(metadata).encode()
             assert not any(np.isin(np.abs(array), own).any() for array in arrays.values()), path
         assert not re.search(rb"(?i)zq(\d+@|leave|second|astro|group|faith|label)", content), path
         assert not re.search(rb"(?<![\d.])(765\d{4}|345\d{4})", content), path

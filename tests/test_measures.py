@@ -5,19 +5,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sklearn
 
-from fairopt.measures import pareto
-from fairopt.measures.counts import Attribute, Layout, Tally
-from fairopt.measures.objectives import auc_of_histogram
-from fairopt.measures.yardstick import Yardstick
+from fairopt.metrics import pareto
+from fairopt.metrics.counts import Attribute, ConfusionCounter, GroupIndex
+from fairopt.metrics.objectives import auc_of_histogram
+from fairopt.metrics.spec import MetricSpec
 
 
 def measured(groups, labels, decisions, weights=None, **meaning):
     groups, labels, decisions = map(np.array, (groups, labels, decisions))
-    layout = Layout([Attribute("g", [str(g) for g in range(groups.max() + 1)])])
+    group_index = GroupIndex([Attribute("g", [str(g) for g in range(groups.max() + 1)])])
     weights = np.ones(len(labels)) if weights is None else weights
-    counts = Tally(layout, layout.slots([groups]), labels, weights)(decisions)
-    yardstick = Yardstick(layout, **meaning)
-    return yardstick.measure(counts) | {"degenerate": yardstick.is_degenerate(counts)}
+    counts = ConfusionCounter(group_index, group_index.group_ids([groups]), labels, weights)(
+        decisions
+    )
+    spec = MetricSpec(group_index, **meaning)
+    return spec.measure(counts) | {"degenerate": spec.is_degenerate(counts)}
 
 
 @pytest.mark.parametrize("group_count", [2, 3, 7])

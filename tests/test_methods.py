@@ -6,7 +6,7 @@ import pytest
 
 from fairopt import load_model
 from fairopt.methods.registry import METHODS
-from fairopt.store.serving import models_of
+from fairopt.selection.models import models_of
 from tests.people import people, study_of, validation_view, with_split
 
 FRAME = with_split(people(6000))
@@ -90,7 +90,7 @@ def test_the_covariance_article_is_reproduced(cli, tmp_path):
     result = cli("reproduce", "covariance", "--dataset", "adult", "--seeds", 1, "--json").json[
         "adult"
     ]
-    assert all(claim["agrees"] for claim in result["claims"][:10])
+    assert all(hypothesis["agrees"] for hypothesis in result["claims"][:10])
     for method in ("covariance-logistic", "covariance-svm"):
         curve = result["curves"][method]
         assert (curve["parameter"][0], round(curve["covariance"][0], 4)) == (0, 0)

@@ -7,12 +7,12 @@ import mlflow
 import pandas as pd
 import pytest
 
-from fairopt.reporting.connection import Destination, connect, database_uri
-from fairopt.reporting.internals import insert_runs
-from fairopt.reporting.runs import Entries, FinishedRun, write_run
-from fairopt.reporting.tracking import publish
-from fairopt.store.home import Home
-from fairopt.store.serving import models_of
+from fairopt.selection.models import models_of
+from fairopt.storage.home import Home
+from fairopt.tracking.connection import Destination, connect, database_uri
+from fairopt.tracking.internals import insert_runs
+from fairopt.tracking.runs import Entries, FinishedRun, write_run
+from fairopt.tracking.tracker import publish
 from tests.browser import browser_page
 from tests.people import people
 from tests.servers import FAIROPT, free_port, running

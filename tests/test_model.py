@@ -8,7 +8,7 @@ import shap
 
 from fairopt import InputError, Notice, load_model
 from fairopt.model.explain import shap_values
-from fairopt.store.serving import models_of
+from fairopt.selection.models import models_of
 from tests.people import people, study_of, with_split
 
 FRAME = with_split(people(10_000))

@@ -13,12 +13,12 @@ import torch
 from fairopt import InputError
 from fairopt.cli import ui
 from fairopt.config import Machines, name_from
-from fairopt.methods import devices
+from fairopt.methods.nn import devices
 from fairopt.model import heads
 from fairopt.search.loop import run_study
 from fairopt.search.workers import ranks_by_host
-from fairopt.store.home import Home
-from fairopt.store.serving import models_of
+from fairopt.selection.models import models_of
+from fairopt.storage.home import Home
 from tests.people import config_of, dataset_of, people, study_of
 from tests.servers import FAIROPT, free_port
 

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 from fairopt.cli.app import invoke
-from fairopt.reporting.connection import database_uri
-from fairopt.reporting.report import report_page
-from fairopt.store.home import Home
-from fairopt.store.selection import Request, select
+from fairopt.reports.report import report_page
+from fairopt.selection.picking import Request, select
+from fairopt.storage.home import Home
+from fairopt.tracking.connection import database_uri
 from tests.browser import browser_page
 from tests.people import FLAGS, people, study_of
 from tests.views import assert_view_is_whole
@@ -86,9 +86,9 @@ def test_the_report_says_when_a_gap_closed_only_by_making_a_group_worse_off():
     trial, sample = study.trials.landmarks()["fairest"], study.samples["test"]
     assert "only by making" not in report_page(study, select(study, Request(trial=trial)))
     refused = study.decisions(0, "test") & (
-        (sample.slots[:, 0] == 1) | (np.arange(len(sample.labels)) % 2 == 0)
+        (sample.group_ids[:, 0] == 1) | (np.arange(len(sample.labels)) % 2 == 0)
     )
-    study.shelf.get("rounds/000000")[0][f"{trial}/decisions/test"] = np.packbits(refused)
+    study.storage.get("rounds/000000")[0][f"{trial}/decisions/test"] = np.packbits(refused)
     assert "only by making a group worse off" in report_page(
         study, select(study, Request(trial=trial))
     )

@@ -21,7 +21,7 @@ def g(value):
 
 def loss_row_by_row(logits, train, terms, on_probability):
     """`terms` pairs each λ with the labels that its penalty covers."""
-    rows = list(zip(logits, train.labels, train.slots[:, 0], train.weights, strict=True))
+    rows = list(zip(logits, train.labels, train.group_ids[:, 0], train.weights, strict=True))
     total = 0.0
     shares = {
         (group, covered): sum(w for _, y, a, w in rows if a == group and y in covered) / len(rows)
@@ -72,7 +72,7 @@ def test_the_loss_is_the_formula_written_out_row_by_row(settings, parameters, te
     loss = (
         method.stack([parameters])
         .double()
-        .outcome_loss(logits, method.feed[torch.arange(len(train))])
+        .outcome_loss(logits, method.batches[torch.arange(len(train))])
     )
     expected = loss_row_by_row(logits[0].tolist(), train, terms, penalty_on == "probability")
     assert loss.item() == pytest.approx(expected, rel=1e-10)

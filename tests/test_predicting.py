@@ -19,9 +19,9 @@ from mlflow.pyfunc import scoring_server
 from fairopt import InputError, Notice, load_model
 from fairopt.data.columns import filled, read_columns
 from fairopt.data.dataset import prepare
-from fairopt.data.reading import read_table
 from fairopt.data.table import as_table
-from fairopt.store.serving import models_of
+from fairopt.io.reading import read_table
+from fairopt.selection.models import models_of
 from tests.people import config_of, people, said, study_of
 
 FRAME = people(2000)

@@ -17,9 +17,9 @@ from fairopt import InputError, limits
 from fairopt.data.dataset import named_columns, prepare
 from fairopt.data.dates import read_dates
 from fairopt.data.parsing import read_numbers
-from fairopt.data.reading import read_table
 from fairopt.data.table import as_table
-from fairopt.data.writing import write_table
+from fairopt.io.reading import read_table
+from fairopt.io.writing import write_table
 from tests.people import config_of, people
 
 FRAME = people(400).assign(job=lambda f: f.job.replace({"chef": "pâtissier", "driver": "NA"}))

@@ -1,8 +1,8 @@
 import mlflow
 
 from fairopt import FairSearch
-from fairopt.reporting.connection import database_uri
-from fairopt.store.home import Home
+from fairopt.storage.home import Home
+from fairopt.tracking.connection import database_uri
 from tests.people import FLAGS, people
 
 

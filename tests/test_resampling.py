@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fairopt.methods.interface import Task
-from fairopt.methods.smotenc import balance_groups
+from fairopt.methods.resampling.smotenc import balance_groups
 from tests.people import config_of, dataset_of, people, study_of
 
 FRAME = people(3000, shares=(0.8, 0.2))
@@ -13,7 +13,7 @@ def balanced(frame):
     task = Task(
         train=data.train,
         encoder=data.encoder,
-        yardstick=data.yardstick,
+        spec=data.spec,
         config=config_of(),
         objective="accuracy",
     )
@@ -32,11 +32,11 @@ def balanced(frame):
 )
 def test_groups_are_balanced_and_keep_their_labels_and_look(frame):
     data, rows, notices = balanced(frame)
-    before, after = (r.cell_weights(data.yardstick.layout)[:2] for r in (data.train, rows))
+    before, after = (r.cell_weights(data.spec.group_index)[:2] for r in (data.train, rows))
     assert after[1].sum() == pytest.approx(after[0].sum(), abs=2)
     assert after[1, 1] / after[1].sum() == pytest.approx(before[1, 1] / before[1].sum(), abs=0.01)
     np.testing.assert_array_equal(rows.codes[: len(data.train)], data.train.codes)
-    real, made = data.train.codes[data.train.slots[:, 0] == 1], rows.codes[len(data.train) :]
+    real, made = data.train.codes[data.train.group_ids[:, 0] == 1], rows.codes[len(data.train) :]
     assert (np.abs(np.nanmean(made, 0) - np.nanmean(real, 0)) < 0.3 * np.nanstd(real, 0)).all()
     assert np.isnan(made).mean() == pytest.approx(np.isnan(real).mean(), abs=0.02)
     assert not (made[:, data.encoder.is_category] % 1).any()

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from benchmarks.samplers import PROBLEMS, hypervolume_of
 from fairopt import FairSearch, GuidedSampler
 from fairopt.search.loop import Extensions, run_search
-from fairopt.store.home import Home
+from fairopt.storage.home import Home
 from tests.people import config_of, dataset_of, people
 from tests.test_search import Stop
 

@@ -10,11 +10,11 @@ import pytest
 import torch
 
 from fairopt.config import Machines
-from fairopt.reporting import tracking
-from fairopt.reporting.connection import Destination
 from fairopt.search.loop import run_study
 from fairopt.search.observer import Observer
-from fairopt.store.home import Home
+from fairopt.storage.home import Home
+from fairopt.tracking import tracker as tracking
+from fairopt.tracking.connection import Destination
 from tests.people import config_of, dataset_of, people, study_of
 from tests.servers import free_port, kill, running
 from tests.views import assert_view_is_whole

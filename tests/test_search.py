@@ -5,12 +5,12 @@ import optuna
 import pytest
 
 from fairopt import InputError
-from fairopt.data.builtin import configure, load_table
 from fairopt.data.dataset import prepare
+from fairopt.io.builtin import configure, load_table
 from fairopt.search.loop import run_study
 from fairopt.search.observer import Observer
-from fairopt.store.home import Home
-from fairopt.store.serving import models_of
+from fairopt.selection.models import models_of
+from fairopt.storage.home import Home
 from tests.people import people, study_of, validation_view, with_split
 
 

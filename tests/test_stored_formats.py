@@ -14,9 +14,9 @@ import pytest
 
 from fairopt import load_model
 from fairopt.model.served import MODEL_FORMAT
-from fairopt.store.home import Home
-from fairopt.store.metadata import STUDY_FORMAT
-from fairopt.store.serving import models_of
+from fairopt.selection.models import models_of
+from fairopt.storage.home import Home
+from fairopt.storage.metadata import STUDY_FORMAT
 from tests.people import FLAGS, coded_people
 
 FORMATS = Path(__file__).with_name("formats")

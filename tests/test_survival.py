@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 from fairopt import InputError, load_model
-from fairopt.reporting.connection import database_uri
-from fairopt.store.home import Home
+from fairopt.storage.home import Home
+from fairopt.tracking.connection import database_uri
 from tests.people import FLAGS, people
 from tests.servers import FAIROPT, kill, running, wait_until
 from tests.views import assert_view_is_whole, runs_of

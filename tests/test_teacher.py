@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fairopt.search.runner import Runner
-from fairopt.store.serving import models_of
+from fairopt.selection.models import models_of
 from tests.people import config_of, dataset_of, people, study_of
 
 
@@ -15,11 +15,11 @@ def test_a_numeric_code_that_tells_the_group_is_found(names):
     dataset = dataset_of(frame, numeric=["course"], keep=["course"])
     position = [column.name for column in dataset.encoder.columns].index("course")
     assert dataset.encoder.knots[position] == sorted(set(frame.course))
-    lesson = Runner(dataset, config_of(), "mlp").method.teacher.lesson
+    soft_targets = Runner(dataset, config_of(), "mlp").method.teacher.soft_targets
     rows, each = dataset.train, np.arange(len(dataset.train))
-    joint = lesson.membership[lesson.folds, each].reshape(len(rows), -1, 2)
+    joint = soft_targets.membership[soft_targets.folds, each].reshape(len(rows), -1, 2)
     np.testing.assert_allclose(joint.sum(axis=(1, 2)), 1, atol=1e-5)
-    assert joint.sum(axis=2)[each, rows.slots[:, 0]].mean() > 0.9
+    assert joint.sum(axis=2)[each, rows.group_ids[:, 0]].mean() > 0.9
 
 
 def test_numbered_codes_that_were_never_seen_borrow_from_their_neighbours():

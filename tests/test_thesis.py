@@ -13,8 +13,8 @@ import pytest
 
 from fairopt import InputError
 from fairopt.config import read_study_file
-from fairopt.data.builtin import BUILT_IN, COMPAS, configure
-from fairopt.measures.lines import Line, line_through, valley_points
+from fairopt.io.builtin import BUILT_IN, COMPAS, configure
+from fairopt.metrics.lines import Line, line_through, valley_points
 from fairopt.papers.thesis.published import MODELS, setting
 from tests.browser import browser_page
 

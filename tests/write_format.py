@@ -6,10 +6,10 @@ from pathlib import Path
 
 from fairopt.model.served import MODEL_FORMAT
 from fairopt.search.explaining import explain_trials
-from fairopt.store.home import Home
-from fairopt.store.metadata import STUDY_FORMAT
-from fairopt.store.selection import Request
-from fairopt.store.serving import chosen_model, models_of
+from fairopt.selection.models import chosen_model, models_of
+from fairopt.selection.picking import Request
+from fairopt.storage.home import Home
+from fairopt.storage.metadata import STUDY_FORMAT
 from tests.people import dataset_of, people, study_of
 
 

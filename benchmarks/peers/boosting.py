@@ -8,7 +8,7 @@ import numpy as np
 from lightgbm import LGBMClassifier, early_stopping
 
 from benchmarks.peers.tasks import People, Sample
-from fairopt.methods.trees import MOST_ROUNDS, PATIENCE, settings_for
+from fairopt.methods.surrogate.trees import MOST_ROUNDS, PATIENCE, settings_for
 
 
 @dataclass(frozen=True)

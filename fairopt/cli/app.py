@@ -12,7 +12,21 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from fairopt.cli import browse, init, judge, reproduce, run, ship, ui, upkeep
+from fairopt.cli import (
+    audit,
+    compare,
+    delete,
+    front,
+    init,
+    predict,
+    report,
+    reproduce,
+    run,
+    select,
+    studies,
+    sync,
+    ui,
+)
 from fairopt.cli.output import say
 from fairopt.errors import InputError, NoModelFound
 from fairopt.version import __version__
@@ -33,17 +47,17 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 _COMMANDS: dict[str, Callable[..., None]] = {
     "init": init.init,
     "run": run.run,
-    "list": browse.list_studies,
-    "front": browse.front,
-    "select": ship.select,
-    "predict": ship.predict,
-    "report": judge.report,
-    "compare": judge.compare,
-    "audit": judge.audit,
+    "list": studies.list_studies,
+    "front": front.front,
+    "select": select.select,
+    "predict": predict.predict,
+    "report": report.report,
+    "compare": compare.compare,
+    "audit": audit.audit,
     "reproduce": reproduce.reproduce,
     "ui": ui.ui,
-    "sync": upkeep.sync,
-    "delete": upkeep.delete,
+    "sync": sync.sync,
+    "delete": delete.delete,
 }
 for _name, _function in _COMMANDS.items():
     app.command(_name, cls=_Command)(_function)

@@ -59,10 +59,10 @@ def init(
 ) -> None:
     """Write a commented study file for a table."""
     from fairopt.config import name_from
-    from fairopt.data.reading import read_table
     from fairopt.data.table import possible_columns, split_specification
     from fairopt.data.text import levels_of
     from fairopt.files import write_text
+    from fairopt.io.reading import read_table
 
     out = out or Path(f"{name_from(file)}.toml")
     if out.suffix != ".toml" or out.exists():

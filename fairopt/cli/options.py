@@ -23,11 +23,13 @@ def switch(flag: str, text: str) -> Any:
 
 def flag_of(key: str) -> Any:
     """The option for one of a study's settings."""
-    about = declared(key)
-    name = (about["flag"] or key).replace("_", "-")
-    if not about["metavar"]:
-        return typer.Option(f"--{name}/--no-{name}", help=about["description"], show_default=False)
-    return option(f"--{name}", about["metavar"], about["description"])
+    metadata = declared(key)
+    name = (metadata["flag"] or key).replace("_", "-")
+    if not metadata["metavar"]:
+        return typer.Option(
+            f"--{name}/--no-{name}", help=metadata["description"], show_default=False
+        )
+    return option(f"--{name}", metadata["metavar"], metadata["description"])
 
 
 def with_settings(command: Command) -> Command:
@@ -65,6 +67,7 @@ TrackingUri = Annotated[
         "--tracking-uri", "URI", "A team's MLflow. Default: $MLFLOW_TRACKING_URI or the home's own."
     ),
 ]
+Page = Annotated[Path | None, option("--out", "FILE", "The page to write.")]
 AsJson = Annotated[bool, switch("--json", "Print JSON.")]
 Force = Annotated[bool, switch("--force", "Replace a file that fairopt did not write.")]
 Reference = Annotated[

@@ -6,8 +6,8 @@ from typing import Any
 from fairopt.cli.output import notify, say
 from fairopt.errors import InputError
 from fairopt.files import not_ours, write_text
-from fairopt.reporting.connection import Destination, ViewError
-from fairopt.reporting.tracking import publish_page
+from fairopt.tracking.connection import Destination, ViewError
+from fairopt.tracking.tracker import publish_page
 
 _OUR_HEAD = b"""style-src 'unsafe-inline'; img-src data: blob:">"""  # As in page.html.
 

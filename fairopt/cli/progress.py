@@ -5,12 +5,12 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from fairopt.cli.browse import show_trials
+from fairopt.cli.front import show_trials
 from fairopt.cli.output import notify, say, show
 from fairopt.data.dataset import Dataset
 from fairopt.search.observer import Observer
-from fairopt.store.study import Study
-from fairopt.store.summary import digest, unpenalised_gaps
+from fairopt.storage.study import Study
+from fairopt.storage.summary import digest, unpenalised_gaps
 
 
 class Narrator(Observer):

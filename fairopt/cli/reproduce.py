@@ -27,8 +27,8 @@ def reproduce(
 ) -> None:
     """Rebuild a paper's figures and compare them with the published ones."""
     from fairopt.cli.pages import check_page_path, deliver_page
-    from fairopt.reporting.connection import Destination
-    from fairopt.store.home import Home
+    from fairopt.storage.home import Home
+    from fairopt.tracking.connection import Destination
 
     if paper not in PAPERS:
         raise unknown("paper", paper, PAPERS)

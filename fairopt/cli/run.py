@@ -13,7 +13,7 @@ from fairopt.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from fairopt.data.dataset import Dataset
-    from fairopt.store.study import Study
+    from fairopt.storage.study import Study
 
 
 @options.with_settings
@@ -31,11 +31,11 @@ def run(
     **settings: Any,
 ) -> None:
     """Run a study, or continue it. An option that takes several values is repeated."""
-    from fairopt.data.builtin import configure, load_table
+    from fairopt.io.builtin import configure, load_table
     from fairopt.methods.registry import find_methods
-    from fairopt.reporting.connection import Destination
     from fairopt.search.opening import dataset_for, repeats_of
-    from fairopt.store.home import Home
+    from fairopt.storage.home import Home
+    from fairopt.tracking.connection import Destination
 
     flags = {key: value for key, value in settings.items() if value not in (None, [])}
     config = configure(settings_of(source) | flags)
@@ -49,9 +49,9 @@ def run(
             _introduce(dataset)
 
         from fairopt.cli.progress import Narrator
-        from fairopt.reporting.tracking import Tracker
         from fairopt.search.explaining import Explainer
         from fairopt.search.loop import run_study
+        from fairopt.tracking.tracker import Tracker
 
         tracker = Tracker(destination, lambda notice: notify([notice]))
         with Narrator() as narrator:
@@ -63,7 +63,7 @@ def run(
 
 
 def _show_next_steps(study: "Study", home: Path | None) -> None:
-    gap, name = study.yardstick.gaps[study.trials.gaps[0]], study.name
+    gap, name = study.spec.gaps[study.trials.gaps[0]], study.name
     budget = gap.flag(gap.usual_limit).split()
     steps = {
         "browse the study in MLflow": ["ui"],
@@ -79,7 +79,7 @@ def _show_next_steps(study: "Study", home: Path | None) -> None:
 
 def settings_of(source: str) -> dict[str, Any]:
     """The settings that the command's argument stands for."""
-    from fairopt.data.builtin import BUILT_IN
+    from fairopt.io.builtin import BUILT_IN
 
     path = Path(source).expanduser()
     if source in BUILT_IN and not path.is_file():
@@ -102,7 +102,7 @@ def settings_of(source: str) -> dict[str, Any]:
 
 
 def _introduce(dataset: "Dataset") -> None:
-    labels, layout = dataset.labels, dataset.yardstick.layout
+    labels, group_index = dataset.labels, dataset.spec.group_index
     sizes = f"{len(dataset.train):,} training, {len(dataset.validation):,} validation"
     if dataset.is_cross_fitted:
         sizes = f"{len(dataset.train):,} cross-fitted for training and validation"
@@ -111,7 +111,7 @@ def _introduce(dataset: "Dataset") -> None:
         f"Target: {labels.target} = {labels.positive!r} against {labels.negative!r}; "
         f"{labels[labels.favourable]!r} is favourable."
     )
-    for attribute in (layout.attributes[index] for index in layout.steering):
+    for attribute in (group_index.attributes[index] for index in group_index.constrained):
         say(f"Groups of {attribute.name}: {', '.join(attribute.groups)}.")
     for kind, title in (("number", "Numbers"), ("date", "Dates"), ("category", "Categories")):
         if names := [

@@ -20,15 +20,15 @@ def ui(
     home: HomeOption = None,
 ) -> None:
     """Browse the studies in MLflow."""
-    from fairopt.reporting.connection import (
+    from fairopt.storage.home import Home
+    from fairopt.tracking.connection import (
         PRIVATE_ENVIRONMENT,
         Destination,
         artifacts_uri,
         connect,
         database_uri,
     )
-    from fairopt.reporting.tracking import publish
-    from fairopt.store.home import Home
+    from fairopt.tracking.tracker import publish
 
     studies = Home(home)
     names = studies.names() if (studies.path / "mlflow.db").exists() else studies.names_or_refuse()

@@ -1,1 +1,1 @@
-"""Reading tables, built-in data sets, groups, splits and encoding."""
+"""Columns, groups, labels, splits and encoding."""

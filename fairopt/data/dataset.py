@@ -17,13 +17,21 @@ from fairopt.data.objective import objective_for
 from fairopt.data.outcome_words import doubt_about
 from fairopt.data.privacy import people_of
 from fairopt.data.rows import Rows, strata
-from fairopt.data.splits import PART_NAMES, TEST, TRAIN, VALIDATION, deal, read_entities, read_split
+from fairopt.data.splits import (
+    PART_NAMES,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    read_entities,
+    read_split,
+    stratified_split,
+)
 from fairopt.data.table import Table, possible_columns, split_specification
 from fairopt.data.text import value_key
 from fairopt.errors import InputError, counted
 from fairopt.limits import MIN_ROWS
-from fairopt.measures.counts import UNKNOWN, Layout, Tally
-from fairopt.measures.yardstick import Yardstick
+from fairopt.metrics.counts import UNKNOWN, ConfusionCounter, GroupIndex
+from fairopt.metrics.spec import MetricSpec
 
 # Below this a fifth of the rows is so noisy that any method is worth fitting again for each fold.
 CROSS_FIT_BELOW_ROWS = 3_000
@@ -40,7 +48,7 @@ class Dataset:
     test: Rows
     encoder: Encoder
     labels: Labels
-    yardstick: Yardstick
+    spec: MetricSpec
     objective: str
     left_out: dict[str, str]
     notices: list[str]
@@ -55,7 +63,7 @@ class Dataset:
         digest = hashlib.sha256()
         for rows in (self.train, self.validation, self.test):
             codes = np.where(np.isnan(rows.codes), np.inf, rows.codes) + 0.0
-            for array in (codes, rows.labels, rows.slots, rows.weights, rows.entities):
+            for array in (codes, rows.labels, rows.group_ids, rows.weights, rows.entities):
                 digest.update(np.ascontiguousarray(array).data)
         for decisions in self.incumbent.values():
             digest.update(decisions.tobytes())
@@ -70,7 +78,7 @@ class StoredReading:
 
     encoder: Encoder
     left_out: dict[str, str]
-    layout: Layout
+    group_index: GroupIndex
 
 
 def named_columns(config: StudyConfig) -> list[str]:
@@ -109,15 +117,17 @@ def prepare(table: Table, config: StudyConfig, stored: StoredReading | None = No
     if config.entity:
         entities = read_entities(table.frame[table.find(config.entity)])
     people = people_of(entities)
-    known = {value_key(group) for _, group in stored.layout.names} - {UNKNOWN} if stored else ()
-    layout, slots = GroupReader(table, notices, people, known).read(
+    known = (
+        {value_key(group) for _, group in stored.group_index.names} - {UNKNOWN} if stored else ()
+    )
+    group_index, group_ids = GroupReader(table, notices, people, known).read(
         config.sensitive, config.protected, config.separately
     )
-    masks = _divide(table, config, strata(layout, slots, labels), entities, notices)
+    masks = _divide(table, config, strata(group_index, group_ids, labels), entities, notices)
     _check_both_labels(labels, masks, words)
     _check_decision_rate(config.decision_rate, labels, weights)
     reader = FeatureReader(
-        table, config, reserved, missing, labels, layout, slots, people, masks[TRAIN]
+        table, config, reserved, missing, labels, group_index, group_ids, people, masks[TRAIN]
     )
     if stored and set(reader.names) == {
         *stored.left_out,
@@ -129,10 +139,10 @@ def prepare(table: Table, config: StudyConfig, stored: StoredReading | None = No
         features = reader.read(notices)
         columns = [tolerating(c, unused) if len(unused.frame) else c for c in features.columns]
         encoder = Encoder.fit(columns, features.codes[masks[TRAIN]], people[masks[TRAIN]])
-    rows = Rows(features.codes, labels, slots, weights / weights[masks[TRAIN]].mean(), entities)
+    rows = Rows(features.codes, labels, group_ids, weights / weights[masks[TRAIN]].mean(), entities)
     train = rows[masks[TRAIN]]
     validation = train if masks[VALIDATION] is masks[TRAIN] else rows[masks[VALIDATION]]
-    yardstick = _yardstick(config, layout, words, validation, notices)
+    spec = _spec(config, group_index, words, validation, notices)
     test = rows[masks[TEST]]
     incumbent = {}
     if config.incumbent:
@@ -147,7 +157,7 @@ def prepare(table: Table, config: StudyConfig, stored: StoredReading | None = No
         test,
         encoder,
         words,
-        yardstick,
+        spec,
         objective,
         features.left_out,
         notices,
@@ -182,13 +192,15 @@ def _roles(config: StudyConfig) -> dict[str, str]:
 
 def _reserved_columns(table: Table, config: StudyConfig) -> set[str]:
     """The columns that are no features, each of which may have only one role."""
-    claims = [(role, table.find(name)) for role, name in _roles(config).items()]
+    hypotheses = [(role, table.find(name)) for role, name in _roles(config).items()]
     for role in ("sensitive", "protected"):
-        claims += [(role, split_specification(text, table)[0]) for text in getattr(config, role)]
+        hypotheses += [
+            (role, split_specification(text, table)[0]) for text in getattr(config, role)
+        ]
     if config.incumbent:
-        claims.append(("incumbent", split_specification(config.incumbent, table)[0]))
+        hypotheses.append(("incumbent", split_specification(config.incumbent, table)[0]))
     roles: dict[str, str] = {}
-    for role, name in claims:
+    for role, name in hypotheses:
         if name in roles:
             raise InputError(f"Column {name!r} is named twice: as --{roles[name]} and as --{role}.")
         roles[name] = role
@@ -203,7 +215,7 @@ def _divide(
     if config.split:
         parts = read_split(table.frame[table.find(config.split)], entities)
     else:
-        parts = deal(stratum, entities, [*shares, config.test_share], config.seed)
+        parts = stratified_split(stratum, entities, [*shares, config.test_share], config.seed)
     is_stated = bool(config.split) and VALIDATION in parts
     rest = parts != TEST
     cross_fit = config.cross_fit
@@ -215,7 +227,7 @@ def _divide(
     if config.split and not is_stated:
         notices.append("The split names no validation rows, so some training rows serve as such.")
         rescaled = [share / sum(shares) for share in shares]
-        parts[rest] = deal(stratum[rest], entities[rest], rescaled, config.seed)
+        parts[rest] = stratified_split(stratum[rest], entities[rest], rescaled, config.seed)
     return [parts == part for part in (TRAIN, VALIDATION, TEST)]
 
 
@@ -241,31 +253,41 @@ def _check_decision_rate(rate: float | None, labels: np.ndarray, weights: np.nda
         )
 
 
-def _yardstick(
-    config: StudyConfig, layout: Layout, words: Labels, validation: Rows, notices: list[str]
-) -> Yardstick:
+def _spec(
+    config: StudyConfig,
+    group_index: GroupIndex,
+    words: Labels,
+    validation: Rows,
+    notices: list[str],
+) -> MetricSpec:
     """Set aside, rate by rate, the groups whose figures would be mostly noise."""
-    tally = Tally(layout, validation.slots, validation.labels, np.ones(len(validation)))
-    counts = tally(np.zeros(len(validation), np.intp))
+    counter = ConfusionCounter(
+        group_index, validation.group_ids, validation.labels, np.ones(len(validation))
+    )
+    counts = counter(np.zeros(len(validation), np.intp))
     eo_rate = config.eo_rate or ("tpr" if words.favourable else "fpr")
     too_small: dict[str, list[int]] = {}
-    yardstick = Yardstick(layout, words.favourable, eo_rate, config.eodds, too_small, config.rates)
-    searched = {rate: gap for gap in config.gaps for rate in yardstick.gaps[gap].rates}
-    steering = np.concatenate([layout.known(attribute) for attribute in layout.steering])
-    known = np.concatenate([layout.known(index) for index in range(len(layout.attributes))])
-    for rate in yardstick.rates:
+    spec = MetricSpec(group_index, words.favourable, eo_rate, config.eodds, too_small, config.rates)
+    searched = {rate: gap for gap in config.gaps for rate in spec.gaps[gap].rates}
+    constrained = np.concatenate(
+        [group_index.known(attribute) for attribute in group_index.constrained]
+    )
+    known = np.concatenate(
+        [group_index.known(index) for index in range(len(group_index.attributes))]
+    )
+    for rate in spec.rates:
         sizes = counts.sum(axis=-1) @ rate.labels
         for fewest in (MIN_GROUP_ROWS, _MIN_GROUP_ROWS_AT_A_PINCH):
             too_small[rate.gap] = known[sizes[known] < fewest].tolist()
-            if yardstick.compared(rate):
+            if spec.compared(rate):
                 break
-        named = np.intersect1d(steering, too_small[rate.gap])
+        named = np.intersect1d(constrained, too_small[rate.gap])
         if rate not in searched or not len(named):
             continue
         which = "" if rate.labels.all() else f" with the label {words[rate.labels[1]]!r}"
-        small = ", ".join(f"{layout.names[s][1]!r} ({sizes[s]:.0f})" for s in named)
+        small = ", ".join(f"{group_index.names[s][1]!r} ({sizes[s]:.0f})" for s in named)
         problem = f"Too few validation rows{which} to measure {searched[rate]} for {small}"
-        if not yardstick.compared(rate):
+        if not spec.compared(rate):
             raise InputError(
                 f"{problem}, which leaves no two groups to compare. Merge groups, as in "
                 "race=White,Black, use wider bands, or add rows."
@@ -273,4 +295,4 @@ def _yardstick(
         notices.append(
             f"{problem}: shown in the report, but in no gap and not steering the search."
         )
-    return yardstick
+    return spec

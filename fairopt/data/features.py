@@ -14,7 +14,7 @@ from fairopt.data.parsing import holds_numbers, read_numbers
 from fairopt.data.table import Table, split_specification
 from fairopt.data.text import levels_of
 from fairopt.errors import InputError, listing
-from fairopt.measures.counts import Layout
+from fairopt.metrics.counts import GroupIndex
 
 _SCREENED_ROWS = 20_000
 
@@ -35,8 +35,8 @@ class FeatureReader:
     reserved: Collection[str]
     missing: Mapping[str, list[str]]
     labels: np.ndarray
-    layout: Layout
-    slots: np.ndarray
+    group_index: GroupIndex
+    group_ids: np.ndarray
     people: np.ndarray
     learn_from: np.ndarray
 
@@ -55,7 +55,7 @@ class FeatureReader:
         stated = _stated_kinds(table, self.config)
         sample = np.flatnonzero(self.learn_from)
         sample = sample[:: -(-len(sample) // _SCREENED_ROWS)]
-        attributes = _attribute_views(table, self.config, self.layout, self.slots, sample)
+        attributes = _attribute_views(table, self.config, self.group_index, self.group_ids, sample)
         columns, codes = [], np.empty((len(table.frame), len(names)))
         reasons: dict[str, str | None] = {}
         remarks: dict[str, list[str]] = {name: [] for name in names}
@@ -113,16 +113,16 @@ class FeatureReader:
         return reason
 
     def _screen_flags(self, remarks: dict[str, list[str]]) -> dict[str, str]:
-        rows, layout, reasons = self.learn_from, self.layout, {}
+        rows, group_index, reasons = self.learn_from, self.group_index, {}
         found = {name: as_flag(self.table.frame[name][rows]) for name in self.names}
         flags = {name: flag for name, flag in found.items() if flag is not None and flag.any()}
-        for index, attribute in enumerate(layout.attributes):
+        for index, attribute in enumerate(group_index.attributes):
             if attribute.name not in self.table.frame.columns:
                 continue
             if (own := as_flag(self.table.frame[attribute.name][rows])) is not None:
                 for name in one_hot_siblings(attribute.name, own, flags):
                     reasons[name] = f"it is of one one-hot set with {attribute.name!r}"
-            groups = self.slots[rows, index] - layout.starts[index]
+            groups = self.group_ids[rows, index] - group_index.starts[index]
             groups = np.where(groups < len(attribute.groups), groups, -1)
             for name, flag in flags.items():
                 if (group := only_group(flag, groups)) is not None:
@@ -149,18 +149,22 @@ def _stated_kinds(table: Table, config: StudyConfig) -> dict[str, Kind]:
 
 
 def _attribute_views(
-    table: Table, config: StudyConfig, layout: Layout, slots: np.ndarray, rows: np.ndarray
+    table: Table,
+    config: StudyConfig,
+    group_index: GroupIndex,
+    group_ids: np.ndarray,
+    rows: np.ndarray,
 ) -> dict[str, list[np.ndarray]]:
     """Each sensitive or protected column on `rows`, as its values and as its groups."""
-    positions = {attribute.name: i for i, attribute in enumerate(layout.attributes)}
+    positions = {attribute.name: i for i, attribute in enumerate(group_index.attributes)}
     views = {}
     for specification in [*config.sensitive, *config.protected]:
         name, _ = split_specification(specification, table)
         cells = table.frame[name].iloc[rows]
         levels = levels_of(cells)
         values = np.where(levels.codes < 0, np.nan, levels.codes)
-        slot = slots[rows, positions[name]]
-        groups = np.where(np.isin(slot, layout.known(positions[name])), slot, np.nan)
+        group_id = group_ids[rows, positions[name]]
+        groups = np.where(np.isin(group_id, group_index.known(positions[name])), group_id, np.nan)
         if holds_numbers(cells):
             values = read_numbers(cells).read(table.decimal)
         views[name] = [values, groups]

@@ -14,7 +14,7 @@ from fairopt.data.table import Table, split_specification
 from fairopt.data.text import NUMBER_BLANKS, Levels, levels_of, merge_notices, value_key
 from fairopt.errors import InputError, counted, listing
 from fairopt.limits import MAX_GROUPS
-from fairopt.measures.counts import UNKNOWN, Attribute, Layout
+from fairopt.metrics.counts import UNKNOWN, Attribute, GroupIndex
 
 _MOST_NUMBERS_AS_GROUPS = 20
 _NO_ANSWER = re.compile(
@@ -51,36 +51,38 @@ class GroupReader:
 
     def read(
         self, sensitive: Sequence[str], protected: Sequence[str], separately: bool
-    ) -> tuple[Layout, np.ndarray]:
-        """Every attribute to measure, and the (rows, attributes) slots of the table's rows.
+    ) -> tuple[GroupIndex, np.ndarray]:
+        """Every attribute to measure, and the (rows, attributes) groups of the table's rows.
 
-        The first attribute steers. Each column is also audited alone, and all of them together.
+        The first attribute is constrained. Each column is also audited alone, and all together.
         """
-        steering = [self._grouping(text, steers=True) for text in sensitive]
-        audited = [self._grouping(text, steers=False) for text in protected]
-        groupings = [*steering, *audited]
+        constrained = [self._grouping(text, is_constrained=True) for text in sensitive]
+        audited = [self._grouping(text, is_constrained=False) for text in protected]
+        groupings = [*constrained, *audited]
         names = [grouping.attribute.name for grouping in groupings]
         if repeated := {name for name in names if names.count(name) > 1}:
             raise InputError(f"Column {listing(sorted(repeated))} is named twice as --sensitive.")
-        if len(steering) > 1 and not separately:
-            joint = _intersection(steering, steers=True)
+        if len(constrained) > 1 and not separately:
+            joint = _intersection(constrained, is_constrained=True)
             if (count := len(joint.attribute.groups)) > MAX_GROUPS:
                 raise InputError(
                     f"{joint.attribute.name} makes {count:,} groups; the limit is {MAX_GROUPS}. "
                     "Merge values, as in race=White,Black, or use --separately."
                 )
-            alone = [Grouping(replace(g.attribute, steers=False), g.codes) for g in groupings]
+            alone = [
+                Grouping(replace(g.attribute, is_constrained=False), g.codes) for g in groupings
+            ]
             groupings = [joint, *alone]
-        if audited or (separately and len(steering) > 1):
-            everything = _intersection([*steering, *audited], steers=False)
+        if audited or (separately and len(constrained) > 1):
+            everything = _intersection([*constrained, *audited], is_constrained=False)
             if len(everything.attribute.groups) <= MAX_GROUPS:
                 groupings.append(everything)
             else:
                 self.notices.append(f"{everything.attribute.name} has too many groups to list.")
-        layout = Layout([grouping.attribute for grouping in groupings])
-        return layout, layout.slots([grouping.codes for grouping in groupings])
+        group_index = GroupIndex([grouping.attribute for grouping in groupings])
+        return group_index, group_index.group_ids([grouping.codes for grouping in groupings])
 
-    def _grouping(self, specification: str, steers: bool) -> Grouping:
+    def _grouping(self, specification: str, is_constrained: bool) -> Grouping:
         name, rule = split_specification(specification, self.table)
         if rule.startswith(":"):
             groups, codes = _bands(self._numbers(name), _edges(rule[1:], specification))
@@ -89,9 +91,9 @@ class GroupReader:
             outside = (numbers < limits[0]) | (numbers > limits[1])
             groups, codes = [rule[1:].strip(), "other"], np.where(np.isnan(numbers), -1, outside)
         else:
-            groups, codes = self._by_value(name, rule[1:], steers)
+            groups, codes = self._by_value(name, rule[1:], is_constrained)
         groups, codes = _without_empty(groups, codes)
-        if steers and len(groups) < 2:
+        if is_constrained and len(groups) < 2:
             found = f"only one group, {groups[0]!r}" if groups else "no value"
             raise InputError(
                 f"{specification!r} gives {found}, so there is no gap to measure. Choose another "
@@ -102,7 +104,7 @@ class GroupReader:
                 f"{counted(missing, 'row')} with no value in {name!r} show as {UNKNOWN!r}: "
                 "they count in accuracy but in no gap."
             )
-        return Grouping(Attribute(name, _distinct(groups), steers), codes)
+        return Grouping(Attribute(name, _distinct(groups), is_constrained), codes)
 
     def _numbers(self, name: str) -> np.ndarray:
         levels = self._levels(name, ())
@@ -134,7 +136,7 @@ class GroupReader:
         sizes = headcounts(levels.codes, self.people, len(levels.keys))
         return (sizes >= FEWEST_PEOPLE) | np.isin(levels.keys, list(self.known))
 
-    def _by_value(self, name: str, rule: str, steers: bool) -> tuple[list[str], np.ndarray]:
+    def _by_value(self, name: str, rule: str, is_constrained: bool) -> tuple[list[str], np.ndarray]:
         levels = self._levels(name, [value_key(one) for one in (rule, *rule.split(","))])
         self.notices.extend(merge_notices(name, levels))
         is_common = self._is_common(levels)
@@ -165,7 +167,7 @@ class GroupReader:
             examples = ",".join(levels.names[level] for level in commonest[:2])
             remedy = f"Name the values to keep and merge the rest, as in {name}={examples}"
             reduced = _pooled(levels, [at for at in commonest[:10] if is_common[at]], is_common)
-        if steers:
+        if is_constrained:
             raise InputError(
                 f"Column {name!r} has {len(sizes):,} values, too many for a group each. {remedy}"
             )
@@ -234,14 +236,14 @@ def _without_empty(groups: list[str], codes: np.ndarray) -> tuple[list[str], np.
     return [group for group, kept in zip(groups, present, strict=True) if kept], recode[codes]
 
 
-def _intersection(parts: list[Grouping], steers: bool) -> Grouping:
+def _intersection(parts: list[Grouping], is_constrained: bool) -> Grouping:
     groups, codes = list(map(_quoted, parts[0].attribute.groups)), parts[0].codes
     for part in parts[1:]:
         others = list(map(_quoted, part.attribute.groups))
         joint = np.where((codes < 0) | (part.codes < 0), -1, codes * len(others) + part.codes)
         groups, codes = _without_empty([f"{a} × {b}" for a in groups for b in others], joint)
     name = " × ".join(_quoted(part.attribute.name) for part in parts)
-    return Grouping(Attribute(name, groups, steers), codes)
+    return Grouping(Attribute(name, groups, is_constrained), codes)
 
 
 def _quoted(name: str) -> str:

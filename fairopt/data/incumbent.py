@@ -8,9 +8,9 @@ from fairopt.data.parsing import holds_numbers
 from fairopt.data.table import Table, split_specification
 from fairopt.data.text import NUMBER_BLANKS, levels_of
 from fairopt.errors import InputError, counted
-from fairopt.measures.intervals import Rates, difference_upper, z_score
-from fairopt.measures.rates import FPR, TPR
-from fairopt.measures.thresholds import cut_for
+from fairopt.metrics.intervals import Rates, difference_upper, z_score
+from fairopt.metrics.rates import FPR, TPR
+from fairopt.metrics.thresholds import cut_for
 
 _BLANKS = NUMBER_BLANKS - {"none"}
 _MOST_MISSING = 0.05

@@ -6,18 +6,18 @@ from typing import Self
 
 import numpy as np
 
-from fairopt.measures.counts import Layout, Tally
-from fairopt.measures.sample import Sample
-from fairopt.measures.yardstick import Yardstick
+from fairopt.metrics.counts import ConfusionCounter, GroupIndex
+from fairopt.metrics.sample import Sample
+from fairopt.metrics.spec import MetricSpec
 
 
 @dataclass(frozen=True)
 class Rows:
-    """`codes` is (rows, columns) and `slots` is (rows, attributes); the rest have one axis."""
+    """`codes` is (rows, columns) and `group_ids` is (rows, attributes); the rest have one axis."""
 
     codes: np.ndarray
     labels: np.ndarray
-    slots: np.ndarray
+    group_ids: np.ndarray
     weights: np.ndarray
     entities: np.ndarray
 
@@ -40,26 +40,30 @@ class Rows:
     def at_most(self, count: int) -> Self:
         return self[self.sample_of(count)]
 
-    def as_sample(self, yardstick: Yardstick) -> Sample:
-        return Sample(yardstick, self.slots, self.labels, self.weights, self.entities)
+    def as_sample(self, spec: MetricSpec) -> Sample:
+        return Sample(spec, self.group_ids, self.labels, self.weights, self.entities)
 
-    def tally(self, layout: Layout) -> Tally:
-        return Tally(layout, self.slots, self.labels, self.weights)
+    def counter(self, group_index: GroupIndex) -> ConfusionCounter:
+        return ConfusionCounter(group_index, self.group_ids, self.labels, self.weights)
 
-    def cell_weights(self, layout: Layout) -> np.ndarray:
-        """The total weight in each (slot, label) cell."""
-        return self.tally(layout)(np.zeros(len(self), np.intp), kinds=1)[..., 0]
+    def cell_weights(self, group_index: GroupIndex) -> np.ndarray:
+        """The total weight in each (group, label) cell."""
+        return self.counter(group_index)(np.zeros(len(self), np.intp), kinds=1)[..., 0]
 
 
-def strata(layout: Layout, slots: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """One number for each combination of steering groups and label."""
+def strata(group_index: GroupIndex, group_ids: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """One number for each combination of constrained groups and label."""
     combined = labels.astype(np.int64)
-    for attribute in layout.steering:
-        combined = np.unique(combined * layout.size + slots[:, attribute], return_inverse=True)[1]
+    for attribute in group_index.constrained:
+        combined = np.unique(
+            combined * group_index.size + group_ids[:, attribute], return_inverse=True
+        )[1]
     return combined
 
 
-def steering_groups(layout: Layout, slots: np.ndarray) -> np.ndarray:
-    """One number for each combination of steering groups, and -1 where one is unknown."""
-    known = np.all([np.isin(slots[:, a], layout.known(a)) for a in layout.steering], axis=0)
-    return np.where(known, strata(layout, slots, np.zeros(len(slots))), -1)
+def constrained_groups(group_index: GroupIndex, group_ids: np.ndarray) -> np.ndarray:
+    """One number for each combination of constrained groups, and -1 where one is unknown."""
+    known = np.all(
+        [np.isin(group_ids[:, a], group_index.known(a)) for a in group_index.constrained], axis=0
+    )
+    return np.where(known, strata(group_index, group_ids, np.zeros(len(group_ids))), -1)

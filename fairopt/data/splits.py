@@ -8,7 +8,7 @@ import pandas as pd
 from fairopt.data.rows import Rows, strata
 from fairopt.data.text import levels_of
 from fairopt.errors import InputError, counted, unknown
-from fairopt.measures.counts import Layout
+from fairopt.metrics.counts import GroupIndex
 
 TRAIN, VALIDATION, TEST = range(3)
 _FOLDED_ROWS = 300_000
@@ -17,7 +17,7 @@ _SPELLINGS = {"train": TRAIN, "training": TRAIN, "validation": VALIDATION, "test
 _SPELLINGS |= {"val": VALIDATION, "valid": VALIDATION, "testing": TEST}
 
 
-def deal(
+def stratified_split(
     strata: np.ndarray, entities: np.ndarray, shares: Sequence[float], seed: int
 ) -> np.ndarray:
     """Give each row a part, with each stratum divided by `shares` and each entity kept whole."""
@@ -32,10 +32,12 @@ def deal(
     return np.searchsorted(np.cumsum(shares)[:-1], positions)[entity_of_row].astype(np.int8)
 
 
-def folds_of(rows: Rows, layout: Layout, seed: int) -> np.ndarray:
+def folds_of(rows: Rows, group_index: GroupIndex, seed: int) -> np.ndarray:
     """Each row's fold. A large table needs fewer, since a model of half of it is nearly as good."""
     count = int(np.clip(round(_FOLDED_ROWS / len(rows)), 2, 5))
-    folds = deal(strata(layout, rows.slots, rows.labels), rows.entities, [1 / count] * count, seed)
+    folds = stratified_split(
+        strata(group_index, rows.group_ids, rows.labels), rows.entities, [1 / count] * count, seed
+    )
     present, folds = np.unique(folds, return_inverse=True)
     if len(present) < 2:
         raise InputError("The training rows all belong to one entity. Check --entity.")

@@ -14,10 +14,10 @@ from sklearn.exceptions import DataConversionWarning
 
 from fairopt.data.labels import conventional_positive
 from fairopt.data.outcome_words import opposite_of, wanted_of
-from fairopt.data.reading import read_table
 from fairopt.data.table import Table, as_table, possible_columns
 from fairopt.data.text import NUMBER_BLANKS, header_key, levels_of
 from fairopt.errors import InputError
+from fairopt.io.reading import read_table
 
 # A key of the settings, set where nothing but their order says which label is favourable.
 GUESSED = "favourable_is_guessed"

@@ -9,8 +9,8 @@ from sklearn.utils import check_random_state
 
 from fairopt.config import Machines, StudyConfig, declared
 from fairopt.errors import InputError
-from fairopt.measures.rates import RATES, Rate
 from fairopt.methods.interface import Method
+from fairopt.metrics.rates import RATES, Rate
 from fairopt.search.loop import Extensions
 
 _KEYS = {declared(key)["keyword"] or key: key for key in StudyConfig.model_fields if key != "data"}
@@ -74,7 +74,7 @@ def _as_method(given: Any) -> str | type[Method]:
         return given
     from torch import nn
 
-    from fairopt.methods.modules import penalised
+    from fairopt.methods.nn.modules import penalised
 
     if not issubclass(given if isinstance(given, type) else type(given), nn.Module):
         raise InputError(

@@ -17,20 +17,20 @@ from fairopt.data.table import Table, as_table
 from fairopt.errors import InputError, NoModelFound, as_keywords, in_python_terms, warn
 from fairopt.estimator.arguments import GUESSED, as_column, join, table_of
 from fairopt.estimator.keywords import SIGNATURE, settings_of
-from fairopt.measures.gaps import GAPS
+from fairopt.metrics.gaps import GAPS
 from fairopt.model.served import FairModel
-from fairopt.reporting.connection import Address, Destination, without_secrets
 from fairopt.search.explaining import Explainer
 from fairopt.search.loop import run_search
 from fairopt.search.observer import Observer
 from fairopt.search.opening import dataset_for, repeats_of
 from fairopt.search.study_samplers import copy_of, locks_in
-from fairopt.store.consequences import find_reference
-from fairopt.store.home import Home
-from fairopt.store.selection import Request
-from fairopt.store.serving import chosen_model
-from fairopt.store.study import Study
-from fairopt.store.summary import unpenalised_gaps
+from fairopt.selection.effects import find_reference
+from fairopt.selection.models import chosen_model
+from fairopt.selection.picking import Request
+from fairopt.storage.home import Home
+from fairopt.storage.study import Study
+from fairopt.storage.summary import unpenalised_gaps
+from fairopt.tracking.connection import Address, Destination, without_secrets
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -108,8 +108,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         studies: list[Study] = []
         for own in repeats_of(config):
             dataset, first = dataset_for(table, own, home), next(iter(studies), None)
-            request.gaps(dataset.yardstick.gaps)  # A mistake shows before the work.
-            find_reference(dataset.yardstick.layout, self.reference)
+            request.gaps(dataset.spec.gaps)  # A mistake shows before the work.
+            find_reference(dataset.spec.group_index, self.reference)
             study, asked = run_search(own, dataset, home, observers, machines, extensions, first)
             studies.append(study)
             if first is None:
@@ -188,9 +188,11 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         return self._own
 
     def predict(self, X: Any) -> np.ndarray:
+        """The decisions of `model_`, in your own labels."""
         return self.model_.predict(self._named(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Its probabilities, in the order of `classes_`."""
         return self.model_.predict_proba(self._named(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -216,7 +218,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         """
         from matplotlib import pyplot
 
-        from fairopt.reporting.front_plot import front_plot
+        from fairopt.reports.front_plot import front_plot
 
         check_is_fitted(self)
         return front_plot(self.study_, gap, pyplot.figure() if ax is None else ax)
@@ -258,7 +260,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
             raise InputError("tracking_uri needs home= too: MLflow shows what the home stores.")
         if home is None:
             return []
-        from fairopt.reporting.tracking import Tracker
+        from fairopt.tracking.tracker import Tracker
 
         return [Explainer(), Tracker(Destination.of(home, self.tracking_uri))]
 

@@ -9,15 +9,15 @@ from torch import fx, nn
 
 from fairopt.data.encoding import Projection
 from fairopt.errors import InputError
-from fairopt.methods.layers import as_array, on_basis
+from fairopt.methods.nn.layers import as_array, on_basis
 from fairopt.model.heads import Head, InMemory, Trees
 from fairopt.model.layers import ACTIVATIONS, Layer, run_layers
-from fairopt.model.scorer import Scorer
+from fairopt.model.predictor import Predictor
 
 _PROBED_ROWS = 256
 
 
-def as_scorer(model: Any, projection: Projection, features: np.ndarray) -> Scorer:
+def as_predictor(model: Any, projection: Projection, features: np.ndarray) -> Predictor:
     """A translation counts only if it gives the model's own log-odds for some of the `features`."""
     log_odds, probe = LogOdds(model), features[:: len(features) // _PROBED_ROWS + 1]
     expected = log_odds(probe)
@@ -28,7 +28,7 @@ def as_scorer(model: Any, projection: Projection, features: np.ndarray) -> Score
     try:
         layers = _layers_of(model)
         if layers and agrees(run_layers(layers, probe)):
-            return Scorer(on_basis(layers, projection))
+            return Predictor(on_basis(layers, projection))
     except (ValueError, TypeError, RuntimeError, NameError):  # It is no plain stack of layers.
         pass
     booster = getattr(model, "booster_", model)
@@ -36,7 +36,7 @@ def as_scorer(model: Any, projection: Projection, features: np.ndarray) -> Score
     if hasattr(booster, "model_to_string"):
         head = trees if agrees((trees := Trees(booster.model_to_string()))(probe)) else head
     identity = Layer(np.eye(projection.width), np.zeros(projection.width))
-    return Scorer(on_basis([identity], projection), head=head)
+    return Predictor(on_basis([identity], projection), head=head)
 
 
 class LogOdds:
@@ -57,8 +57,8 @@ class LogOdds:
         if hasattr(model, "decision_function"):
             return model.decision_function(features)
         if hasattr(model, "predict_proba"):
-            chances = model.predict_proba(features)[:, 1].clip(1e-6, 1 - 1e-6)
-            return np.log(chances / (1 - chances))
+            probabilities = model.predict_proba(features)[:, 1].clip(1e-6, 1 - 1e-6)
+            return np.log(probabilities / (1 - probabilities))
         if callable(model):
             return np.asarray(model(features), float).reshape(len(features))
         raise InputError(

@@ -10,13 +10,13 @@ import numpy as np
 
 from fairopt.config import NetworkConfig, StudyConfig
 from fairopt.data.encoding import Encoder, Projection
-from fairopt.data.rows import Rows, steering_groups
+from fairopt.data.rows import Rows, constrained_groups
 from fairopt.errors import InputError
-from fairopt.measures.objectives import OBJECTIVES
-from fairopt.measures.yardstick import Yardstick
+from fairopt.metrics.objectives import OBJECTIVES
+from fairopt.metrics.spec import MetricSpec
 from fairopt.model.base import Base
-from fairopt.model.scorer import Scorer
-from fairopt.store.trials import Parameters
+from fairopt.model.predictor import Predictor
+from fairopt.storage.trials import Parameters
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Task:
 
     train: Rows
     encoder: Encoder
-    yardstick: Yardstick
+    spec: MetricSpec
     config: StudyConfig
     objective: str
     device: str = "cpu"
@@ -100,7 +100,7 @@ class Task:
     @property
     def groups(self) -> np.ndarray:
         """A number for each row's group, or -1 where that is unknown."""
-        return steering_groups(self.yardstick.layout, self.train.slots)
+        return constrained_groups(self.spec.group_index, self.train.group_ids)
 
     @property
     def sample_weight(self) -> np.ndarray:
@@ -147,7 +147,7 @@ class Method(ABC):
         """Do the work that all trials share, before the method is sent to any worker."""
         return
 
-    def cross_fit(self, batch: Sequence[Parameters]) -> tuple[list[Scorer], np.ndarray]:
+    def cross_fit(self, batch: Sequence[Parameters]) -> tuple[list[Predictor], np.ndarray]:
         """For a method that corrects a base: `fit`, and (models, rows) margins out of fold."""
         raise NotImplementedError
 
@@ -167,8 +167,8 @@ class Method(ABC):
         """
         raise NotImplementedError(f"{type(self).__name__} has to define fit_one or fit.")
 
-    def fit(self, batch: Sequence[Parameters]) -> list[Scorer]:
+    def fit(self, batch: Sequence[Parameters]) -> list[Predictor]:
         """Fit a whole round at once, which may be quicker. A model that diverges may hold NaN."""
-        from fairopt.methods.exporting import as_scorer
+        from fairopt.methods.exporting import as_predictor
 
-        return [as_scorer(self.fit_one(one), self.task.projection, self.task.X) for one in batch]
+        return [as_predictor(self.fit_one(one), self.task.projection, self.task.X) for one in batch]

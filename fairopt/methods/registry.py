@@ -12,21 +12,21 @@ from fairopt.methods.interface import Method, Task
 ENTRY_POINTS = "fairopt.methods"
 # By import path, so that a study loads only the libraries of the methods that it uses.
 METHODS = {
-    "mlp": "fairopt.methods.correction:CorrectedBase",
-    "covariance-logistic": "fairopt.methods.covariance:CovarianceLogistic",
-    "covariance-svm": "fairopt.methods.covariance:CovarianceSVM",
-    "necessity-logistic": "fairopt.methods.covariance:NecessityLogistic",
-    "necessity-svm": "fairopt.methods.covariance:NecessitySVM",
-    "prejudice-remover": "fairopt.methods.prejudice_remover:PrejudiceRemover",
-    "preferential-sampling": "fairopt.methods.preferential:PreferentialSampling",
-    "lfr": "fairopt.methods.lfr:LearnedFairRepresentation",
-    "adversarial": "fairopt.methods.adversarial:Adversarial",
-    "vfae": "fairopt.methods.vfae:VariationalFairAutoencoder",
+    "mlp": "fairopt.methods.surrogate.correction:CorrectedBase",
+    "covariance-logistic": "fairopt.methods.linear.covariance:CovarianceLogistic",
+    "covariance-svm": "fairopt.methods.linear.covariance:CovarianceSVM",
+    "necessity-logistic": "fairopt.methods.linear.covariance:NecessityLogistic",
+    "necessity-svm": "fairopt.methods.linear.covariance:NecessitySVM",
+    "prejudice-remover": "fairopt.methods.linear.prejudice_remover:PrejudiceRemover",
+    "preferential-sampling": "fairopt.methods.resampling.preferential:PreferentialSampling",
+    "lfr": "fairopt.methods.representation.lfr:LearnedFairRepresentation",
+    "adversarial": "fairopt.methods.representation.adversarial:Adversarial",
+    "vfae": "fairopt.methods.representation.vfae:VariationalFairAutoencoder",
 }
-_PLAIN_MLP = {"plain-mlp": "fairopt.methods.mlp:PenalisedMLP"}
+_PLAIN_MLP = {"plain-mlp": "fairopt.methods.surrogate.mlp:PenalisedMLP"}
 RESAMPLERS = {
-    "smotenc": "fairopt.methods.smotenc:balance_groups",
-    "preferential": "fairopt.methods.preferential:sample_preferentially",
+    "smotenc": "fairopt.methods.resampling.smotenc:balance_groups",
+    "preferential": "fairopt.methods.resampling.preferential:sample_preferentially",
 }
 
 

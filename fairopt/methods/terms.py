@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fairopt.measures.gaps import Gap
-from fairopt.measures.rates import Rate
 from fairopt.methods.interface import Axis, Task
+from fairopt.metrics.gaps import Gap
+from fairopt.metrics.rates import Rate
 
 # A usual model's decisions for each label, around which a rate such as ppv is taken as linear.
 _USUAL_DECISIONS = np.array([[0.85, 0.15], [0.3, 0.7]])
@@ -19,7 +19,7 @@ class Term:
     """A penalty on the gap in one rate.
 
     Between two groups, the parameter is the signed weight λ. Among more, it is the gap to aim
-    at, as unfairness, and the weights adapt in training. `cells` is each (slot, label)'s share of
+    at, as unfairness, and the weights adapt in training. `cells` is each (group, label)'s share of
     the training rows.
     """
 
@@ -32,7 +32,7 @@ class Term:
 
     @cached_property
     def shares(self) -> np.ndarray:
-        """Each slot's share of the rows within the rate's denominator."""
+        """Each group's share of the rows within the rate's denominator."""
         return np.maximum(self.cells @ self.in_denominator, 1e-6)
 
     @property
@@ -56,21 +56,21 @@ class Term:
         return self.linear[:, 1] - self.linear[:, 0]
 
     @cached_property
-    def slots(self) -> np.ndarray:
+    def group_ids(self) -> np.ndarray:
         return np.concatenate(self.compared)
 
     @cached_property
     def pair_shares(self) -> np.ndarray:
-        """The natural size of the multiplier between each two of `slots`; 0 if not compared."""
+        """The natural size of the multiplier between each two of `group_ids`; 0 if not compared."""
         attribute = np.repeat(np.arange(len(self.compared)), [len(one) for one in self.compared])
-        inverse = 1 / self.shares[self.slots]
+        inverse = 1 / self.shares[self.group_ids]
         is_pair = (attribute[:, None] == attribute) & ~np.eye(len(attribute), dtype=bool)
         return is_pair / (inverse[:, None] + inverse)
 
-    def cells_of(self, slots: np.ndarray, by_label: np.ndarray | None = None) -> np.ndarray:
-        """(cells, slots): each slot's group-and-label cells that its rate counts, or `by_label`."""
+    def cells_of(self, group_ids: np.ndarray, by_label: np.ndarray | None = None) -> np.ndarray:
+        """(cells, groups): the group-and-label cells that each group's rate counts, or weights."""
         values = self.rate.labels if by_label is None else by_label
-        return np.kron(np.eye(len(self.cells)), values[:, None])[:, slots]
+        return np.kron(np.eye(len(self.cells)), values[:, None])[:, group_ids]
 
     def axis(self) -> Axis:
         if self.is_adaptive:
@@ -90,19 +90,19 @@ class Term:
 
 
 def penalty_terms(task: Task) -> list[Term]:
-    yardstick, config = task.yardstick, task.config
-    cells = task.train.cell_weights(yardstick.layout) / task.train.weights.sum()
-    cells = np.maximum(cells[: yardstick.layout.steering_size], 1e-9)
+    spec, config = task.spec, task.config
+    cells = task.train.cell_weights(spec.group_index) / task.train.weights.sum()
+    cells = np.maximum(cells[: spec.group_index.constrained_size], 1e-9)
     terms: list[Term] = []
-    for gap in (yardstick.gaps[name] for name in config.gaps):
+    for gap in (spec.gaps[name] for name in config.gaps):
         is_tied = len(gap.rates) > 1 and config.network.tie_eodds
         for rate in gap.rates:
             if not is_tied and any(term.rate == rate for term in terms):
                 continue
-            is_pair = yardstick.pair(rate) is not None
+            is_pair = spec.pair(rate) is not None
             # Between two groups, a ratio is closed by the same λ as their difference.
             is_shared = len(gap.rates) > 1 or (is_pair and not gap.is_difference)
-            own = yardstick.gaps[rate.gap] if is_shared else gap
+            own = spec.gaps[rate.gap] if is_shared else gap
             parameter = f"{'lambda' if is_pair else 'target'}_{gap.name if is_tied else own.name}"
-            terms.append(Term(parameter, own, rate, yardstick.compared(rate), cells, not is_pair))
+            terms.append(Term(parameter, own, rate, spec.compared(rate), cells, not is_pair))
     return terms

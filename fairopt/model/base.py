@@ -13,7 +13,7 @@ from fairopt.files import Arrays, Json, nested, under
 from fairopt.model.heads import Trees
 from fairopt.model.layers import Layer, pack_layers, run_layers, unpack_layers
 
-HINTS = 2
+BASE_INPUTS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,35 +40,35 @@ class Base:
     @cached_property
     def packed(self) -> tuple[Arrays, Json]:
         arrays: Arrays = {}
-        about: Json = {"trees": self.trees, "weights": self.weights, "shift": self.shift}
-        about["networks"] = []
+        metadata: Json = {"trees": self.trees, "weights": self.weights, "shift": self.shift}
+        metadata["networks"] = []
         for position, layers in enumerate(self.networks):
             weights, activations = pack_layers(layers)
             arrays |= nested(str(position), weights)
-            about["networks"].append(activations)
-        return arrays, about
+            metadata["networks"].append(activations)
+        return arrays, metadata
 
     @cached_property
     def key(self) -> str:
         """Names the content, so that a trial finds the very base that it was trained on."""
-        arrays, about = self.packed
-        content = json.dumps(about).encode() + b"".join(a.tobytes() for a in arrays.values())
+        arrays, metadata = self.packed
+        content = json.dumps(metadata).encode() + b"".join(a.tobytes() for a in arrays.values())
         return hashlib.sha256(content).hexdigest()[:16]
 
     @classmethod
-    def unpack(cls, arrays: Arrays, about: Json) -> Self:
+    def unpack(cls, arrays: Arrays, metadata: Json) -> Self:
         networks = [
             unpack_layers(under(str(position), arrays), activations)
-            for position, activations in enumerate(about["networks"])
+            for position, activations in enumerate(metadata["networks"])
         ]
-        return cls(about["trees"], networks, about["weights"], about["shift"])
+        return cls(metadata["trees"], networks, metadata["weights"], metadata["shift"])
 
     @cached_property
     def _trees(self) -> Trees:
         return Trees(self.trees)
 
 
-def hints_of(log_odds: np.ndarray) -> np.ndarray:
+def base_inputs_of(log_odds: np.ndarray) -> np.ndarray:
     """The base score as a trial reads it: (rows, 2), as log-odds and as a centred probability.
 
     The best fair decision compares the probability, not the log-odds, with the penalty.

@@ -10,6 +10,7 @@ _SMOOTHING = 10.0  # In rows' worth of log-likelihood for each squared change of
 _REACH = 1e4
 _KNOT_SHARES = np.linspace(0, 1, 13)[1:-1]
 _BINS_OF_A_POOL, _CLOSE = 3, 0.3
+_MOST_NOISE = 0.018
 _STEP = 1e-3  # In log-odds: keeps the scores of the two decisions apart.
 
 
@@ -38,31 +39,41 @@ class Calibration:
         return cls(margins, [margin + at_threshold for margin in margins])
 
     @classmethod
-    def of_rows(cls, margins: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> Self:
-        """Fit to a calibrated model's chances, which have far less noise than labels."""
+    def of_rows(
+        cls, margins: np.ndarray, probabilities: np.ndarray, weights: np.ndarray, people: int
+    ) -> Self:
+        """Fit to a calibrated model's probabilities, which have far less noise than labels."""
         edges = bin_edges(np.sort(margins))
-        bins = np.searchsorted(edges, margins)
-        sums = [np.bincount(bins, weights * values, SCORE_BINS) for values in (1, chances, margins)]
-        return cls.fit(np.stack(sums), edges, is_noisy=False)
+        bins, shares = np.searchsorted(edges, margins), weights / weights.sum()
+        terms = (1, probabilities, margins, probabilities**2)
+        weight, positive, total, squares = (
+            np.bincount(bins, shares * t, SCORE_BINS) for t in terms
+        )
+        scatter = squares - positive**2 / weight.clip(min=1e-300)
+        return cls.fit(np.stack([weight, positive, total]), edges, scatter / people)
 
     @classmethod
-    def fit(cls, bins: np.ndarray, edges: np.ndarray, is_noisy: bool = True) -> Self:
+    def fit(cls, bins: np.ndarray, edges: np.ndarray, noise: np.ndarray | None = None) -> Self:
         """Fit to (3, bins) sums over validation rows of weight, positive weight and margin.
 
         Where a larger margin is no likelier a yes, as under a strong penalty, scores are equal.
+        `noise` is the variance of each bin's positive weight; without it, those are of labels.
         """
         from scipy.optimize import isotonic_regression
 
         filled = np.flatnonzero(bins[0] > 0)
         weight, positive, margin_sum = bins[:, filled]
         centres = margin_sum / weight
-        chances = _denoised(centres, weight, positive) if is_noisy else positive / weight
-        at_zero = np.interp(0, centres, isotonic_regression(chances, weights=weight).x)
+        probabilities = _denoised(centres, weight, positive) if noise is None else positive / weight
+        noise = 0 * weight if noise is None else noise[filled]
+        at_zero = np.interp(0, centres, isotonic_regression(probabilities, weights=weight).x)
         threshold = _logit(at_zero)
         log_odds = np.full(len(centres), threshold)
         for side, sign in ((np.flatnonzero(centres < 0)[::-1], -1), (centres > 0, 1)):
-            rise = _rising(sign * (chances[side] - at_zero), weight[side])
-            log_odds[side] = _logit(_merged(at_zero + sign * rise, weight[side])) + sign * _STEP
+            rise = _rising(sign * (probabilities[side] - at_zero), weight[side])
+            log_odds[side] = (
+                _logit(_merged(at_zero + sign * rise, weight[side], noise[side])) + sign * _STEP
+            )
         # A pool's mean is right only for all of its rows, so it reaches out to its edges.
         is_pooled = np.isin(log_odds, log_odds[1:][np.diff(log_odds) == 0])
         borders = np.concatenate([centres[:1], edges, centres[-1:]])
@@ -90,18 +101,22 @@ def _rising(excess: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return np.append(np.zeros(level), isotonic_regression(excess[level:], weights=weight[level:]).x)
 
 
-def _merged(chances: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Pools take in their close neighbours: a border between them would be drawn by noise."""
-    pools = np.cumsum(np.diff(chances, prepend=-1) != 0)
-    for _ in chances:
+def _merged(probabilities: np.ndarray, weight: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Pools take in their close neighbours, since a border between them would be drawn by noise.
+    So does a bin of very unlike people, whose mean is noisy.
+    """
+    pools = np.cumsum(np.diff(probabilities, prepend=-1) != 0)
+    for _ in probabilities:
         _, pools, sizes = np.unique(pools, return_inverse=True, return_counts=True)
-        means = np.bincount(pools, weight * chances) / np.bincount(pools, weight)
+        means = np.bincount(pools, weight * probabilities) / np.bincount(pools, weight)
         is_wide = np.maximum(sizes[:-1], sizes[1:]) >= _BINS_OF_A_POOL
         steps = np.where(is_wide, np.abs(np.diff(_logit(means))), np.inf)
+        is_noisy = np.bincount(pools, noise) > (_MOST_NOISE * np.bincount(pools, weight)) ** 2
+        steps[(is_noisy[:-1] | is_noisy[1:]) & (np.diff(means) ** 2 < (6 * _MOST_NOISE) ** 2)] = 0
         if steps.min(initial=np.inf) > _CLOSE:
             return means[pools]
         pools[pools == steps.argmin()] += 1
-    return chances
+    return probabilities
 
 
 def _denoised(centres: np.ndarray, weight: np.ndarray, positive: np.ndarray) -> np.ndarray:
@@ -113,17 +128,17 @@ def _denoised(centres: np.ndarray, weight: np.ndarray, positive: np.ndarray) -> 
     design = np.column_stack([np.ones(len(scaled)), scaled, hinges])
     ridge = np.append([1e-3, 1e-3], np.full(len(_KNOT_SHARES), _SMOOTHING))
 
-    def chances(unknowns: np.ndarray) -> np.ndarray:
+    def probabilities(unknowns: np.ndarray) -> np.ndarray:
         return (1 + np.tanh(design @ unknowns / 2)) / 2
 
     def loss(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
         log_odds = design @ unknowns
         value = weight @ np.logaddexp(0, log_odds) - positive @ log_odds + ridge @ unknowns**2
-        return value, (weight * chances(unknowns) - positive) @ design + 2 * ridge * unknowns
+        return value, (weight * probabilities(unknowns) - positive) @ design + 2 * ridge * unknowns
 
-    return chances(minimize(loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B").x)
+    return probabilities(minimize(loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B").x)
 
 
-def _logit(chances: np.ndarray) -> np.ndarray:
-    chances = np.clip(chances, 1e-12, 1 - 1e-12)
-    return np.log(chances / (1 - chances))
+def _logit(probabilities: np.ndarray) -> np.ndarray:
+    probabilities = np.clip(probabilities, 1e-12, 1 - 1e-12)
+    return np.log(probabilities / (1 - probabilities))

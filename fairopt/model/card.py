@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fairopt.measures.counts import Layout
-from fairopt.measures.wording import limits_text, with_interval
-from fairopt.measures.yardstick import Yardstick
+from fairopt.metrics.counts import GroupIndex
+from fairopt.metrics.spec import MetricSpec
+from fairopt.metrics.wording import limits_text, with_interval
 
 
 def confirmation_text(card: Mapping[str, Any]) -> str:
@@ -31,7 +31,7 @@ def card_lines(card: Mapping[str, Any], columns: list[str], threshold: float) ->
     yield confirmation_text(card)
     yield ""
     yield "On the test rows, with 95% intervals:"
-    for name, title in card.get("shown", Yardstick(Layout([])).titles).items():
+    for name, title in card.get("shown", MetricSpec(GroupIndex([])).titles).items():
         if f"test_{name}" in card:
             yield f"  {title}: {with_interval(card, name)}"
     yield ""

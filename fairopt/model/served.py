@@ -20,7 +20,7 @@ from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
 from fairopt.model.card import card_lines
 from fairopt.model.explain import shap_values
-from fairopt.model.scorer import Scorer, score_codes
+from fairopt.model.predictor import Predictor, score_codes
 from fairopt.model.unfamiliar import Finding, unfamiliar_columns
 
 MODEL_FORMAT = 2
@@ -39,7 +39,7 @@ class FairModel:
     """One trial's model. `card` says where it came from and what was confirmed about it."""
 
     encoder: Encoder
-    scorer: Scorer
+    predictor: Predictor
     calibration: Calibration
     labels: Labels
     card: dict[str, Any]
@@ -50,6 +50,7 @@ class FairModel:
 
     @property
     def columns(self) -> list[str]:
+        """The columns that it reads."""
         return [column.name for column in self.encoder.columns]
 
     @property
@@ -68,9 +69,11 @@ class FairModel:
         return float(self.calibration(self._margins(self._background)).mean())
 
     def predict(self, X: Any) -> np.ndarray:
+        """Each row's decision, in your own labels. Columns match by name."""
         return self.labels.words[(self._margins(self._codes(X)) > 0).astype(np.intp)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, 2) probabilities, in the order of `classes_`."""
         score = self.calibration(self._margins(self._codes(X)))
         return np.column_stack([1 - score, score])[:, self.labels.class_order]
 
@@ -107,6 +110,7 @@ class FairModel:
         return pd.DataFrame(names, index=as_table(X).frame.index, columns=headers)
 
     def card_text(self) -> str:
+        """The model card: what it reads, its figures, and what was confirmed."""
         return "\n".join(card_lines(self.card, self.columns, self.threshold)) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -114,7 +118,7 @@ class FairModel:
         folder = Path(path)
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):
             raise InputError(f"{folder} exists already. Choose another folder, or remove it.")
-        arrays, scorer = self.scorer.pack()
+        arrays, predictor = self.predictor.pack()
         content = {
             "format": MODEL_FORMAT,
             "card": self.card,
@@ -123,9 +127,9 @@ class FairModel:
             "encoder": self.encoder.to_json(),
         }
         with files.replacing(folder.resolve()) as draft:
-            files.write_arrays(draft / "weights.safetensors", arrays, scorer)
-            if self.scorer.base:
-                files.write_arrays(draft / "base.safetensors", *self.scorer.base.packed)
+            files.write_arrays(draft / "weights.safetensors", arrays, predictor)
+            if self.predictor.base:
+                files.write_arrays(draft / "base.safetensors", *self.predictor.base.packed)
             files.write_text(draft / "model-card.txt", self.card_text())
             files.write_json(draft / "model.json", content)
 
@@ -150,7 +154,7 @@ class FairModel:
         return as_table(pd.DataFrame(X, columns=self.columns).infer_objects() if is_bare else X)
 
     def _margins(self, codes: np.ndarray) -> np.ndarray:
-        return score_codes([self.scorer], self.encoder, codes)[0]
+        return score_codes([self.predictor], self.encoder, codes)[0]
 
     @cached_property
     def _background(self) -> np.ndarray:
@@ -159,10 +163,10 @@ class FairModel:
 
 def explain_models(models: Sequence[FairModel], codes: np.ndarray) -> np.ndarray:
     """(models, rows, columns) SHAP values of the scores of models from one study."""
-    encoder, scorers = models[0].encoder, [model.scorer for model in models]
+    encoder, predictors = models[0].encoder, [model.predictor for model in models]
 
     def score(mixed: np.ndarray) -> np.ndarray:
-        margins = score_codes(scorers, encoder, mixed)
+        margins = score_codes(predictors, encoder, mixed)
         return np.stack([m.calibration(row) for m, row in zip(models, margins, strict=True)])
 
     return shap_values(score, codes, models[0]._background)[0]
@@ -175,17 +179,19 @@ def load_model(path: str | os.PathLike[str]) -> FairModel:
         raise InputError(f"{path} is not a model folder: it has no model.json.")
     content = files.read_json(description)
     files.check_format(description, content, MODEL_FORMAT)
-    weights, about = files.read_arrays(Path(path) / "weights.safetensors")
+    weights, metadata = files.read_arrays(Path(path) / "weights.safetensors")
     base = (
-        Base.unpack(*files.read_arrays(Path(path) / "base.safetensors")) if about["base"] else None
+        Base.unpack(*files.read_arrays(Path(path) / "base.safetensors"))
+        if metadata["base"]
+        else None
     )
-    if base and base.key != about["base"]:
+    if base and base.key != metadata["base"]:
         raise files.damaged(Path(path) / "base.safetensors", "it belongs to another model")
-    scorer = Scorer.unpack(weights, about, base)
+    predictor = Predictor.unpack(weights, metadata, base)
     try:
         return FairModel(
             Encoder.from_json(content["encoder"]),
-            scorer,
+            predictor,
             Calibration(**content["calibration"]),
             Labels(**content["labels"]),
             content["card"],

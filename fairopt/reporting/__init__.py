@@ -1,1 +1,1 @@
-"""MLflow, plots and pages."""
+"""The loader that every logged MLflow model names."""

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from fairopt.model.served import FairModel, load_model
-from fairopt.reporting.internals import CSV_TEXT, keep_the_text_of_csv_requests
+from fairopt.tracking.internals import CSV_TEXT, keep_the_text_of_csv_requests
 
 
 class LoggedModel:

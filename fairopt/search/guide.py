@@ -13,9 +13,9 @@ from itertools import cycle, islice
 import numpy as np
 from scipy.spatial import KDTree
 
-from fairopt.measures import pareto
-from fairopt.measures.smoothing import zero_crossings
-from fairopt.search.space import Cube
+from fairopt.metrics import pareto
+from fairopt.metrics.smoothing import zero_crossings
+from fairopt.search.space import SearchSpace
 
 _CANDIDATES_PER_TRIAL, _FEWEST_CANDIDATES = 24, 450
 _SHORTLIST_PER_TRIAL, _FEWEST_SHORTLISTED = 4, 40
@@ -38,25 +38,29 @@ class Surrogate:
 
 
 def propose(
-    cube: Cube, surrogate: Surrogate, pending: np.ndarray, count: int, random: np.random.Generator
+    search_space: SearchSpace,
+    surrogate: Surrogate,
+    pending: np.ndarray,
+    count: int,
+    random: np.random.Generator,
 ) -> np.ndarray:
     """Up to `count` new points, given the `pending` ones whose results are not in yet."""
     points = np.vstack([surrogate.points, pending])
     current = surrogate.costs(points)
     if not len(leaders := pareto.front_of(current)):
-        return scattered(cube, count, random)
+        return scattered(search_space, count, random)
     front, corner = current[leaders], surrogate.corner
     if corner is None:
         room = np.ptp(front, axis=0) / 2 + np.nanstd(current, axis=0) / 10
         corner = front.max(axis=0) + room + 1e-12
     size = max(count * _CANDIDATES_PER_TRIAL, _FEWEST_CANDIDATES)
-    candidates = _candidates(cube, points[leaders], size, random)
+    candidates = _candidates(search_space, points[leaders], size, random)
     # Candidates pile up on the limits, and the same parameters would give the same model.
     candidates = np.unique(candidates.round(9), axis=0)
     candidates = candidates[KDTree(points).query(candidates)[0] > 1e-4]
     # One at a time, a trial is a scout by chance.
     wanted = int(count * _SCOUTING_SHARE) or int(random.random() < count * _SCOUTING_SHARE / 2)
-    scouts = _scouts(cube, surrogate, points, wanted, random)
+    scouts = _scouts(search_space, surrogate, points, wanted, random)
     if not len(candidates):
         return scouts
     picks = most_useful(surrogate.costs(candidates), front, corner, count - len(scouts), random)
@@ -64,36 +68,42 @@ def propose(
 
 
 def _scouts(
-    cube: Cube, surrogate: Surrogate, taken: np.ndarray, wanted: int, random: np.random.Generator
+    search_space: SearchSpace,
+    surrogate: Surrogate,
+    taken: np.ndarray,
+    wanted: int,
+    random: np.random.Generator,
 ) -> np.ndarray:
     """The least explored places where a signed gap should be zero, or else any places."""
     crossings = [taken[:0]]
     for signed in surrogate.signed:
         known = np.isfinite(signed)
         crossings.append(zero_crossings(surrogate.points[known], signed[known], margin=0.25))
-    places = cube.snapped(np.vstack(crossings))
+    places = search_space.snapped(np.vstack(crossings))
     room = KDTree(taken).query(places)[0]
     chosen: list[np.intp] = []
     while len(chosen) < wanted and room.max(initial=0) > 0:
         chosen.append(room.argmax())
         room = np.minimum(room, np.linalg.norm(places - places[chosen[-1]], axis=1))
-    if len(cube.space) == 1 and wanted > 1:  # One number has few zeros, and its range is covered.
+    if (
+        len(search_space.space) == 1 and wanted > 1
+    ):  # One number has few zeros, and its range is covered.
         return places[chosen[: wanted // 2]]
-    return np.vstack([places[chosen], scattered(cube, wanted - len(chosen), random)])
+    return np.vstack([places[chosen], scattered(search_space, wanted - len(chosen), random)])
 
 
-def scattered(cube: Cube, count: int, random: np.random.Generator) -> np.ndarray:
+def scattered(search_space: SearchSpace, count: int, random: np.random.Generator) -> np.ndarray:
     """Points that cover the likely ranges evenly: an additive recurrence with a random shift."""
-    size = len(cube.space)
+    size = len(search_space.space)
     if size == 1:
-        return cube.snapped((np.arange(count)[:, None] + random.random()) / max(count, 1))
+        return search_space.snapped((np.arange(count)[:, None] + random.random()) / max(count, 1))
     golden = np.abs(np.roots([1, *[0] * (size - 1), -1, -1])).max()
     steps = golden ** -np.arange(1.0, size + 1)
-    return cube.snapped((random.random(size) + np.arange(count)[:, None] * steps) % 1)
+    return search_space.snapped((random.random(size) + np.arange(count)[:, None] * steps) % 1)
 
 
 def _candidates(
-    cube: Cube, leaders: np.ndarray, count: int, random: np.random.Generator
+    search_space: SearchSpace, leaders: np.ndarray, count: int, random: np.random.Generator
 ) -> np.ndarray:
     """Steps of many sizes from the front's points, points between them, and some anywhere."""
     third = count // 3
@@ -103,7 +113,9 @@ def _candidates(
     steps = 10 ** random.uniform(-2, -0.6, (third, 1)) * random.standard_normal(centre.shape)
     if centre.shape[1] > 2:  # Among many axes, a step along a few is likelier to gain.
         steps *= 2 * (random.random(steps.shape) < random.uniform(0.2, 1, (third, 1)))
-    return cube.snapped(np.vstack([between, centre + steps, scattered(cube, third, random)]))
+    return search_space.snapped(
+        np.vstack([between, centre + steps, scattered(search_space, third, random)])
+    )
 
 
 def most_useful(

@@ -10,18 +10,18 @@ import optuna
 from fairopt.config import Machines, StudyConfig, check_new_name
 from fairopt.data.dataset import Dataset
 from fairopt.errors import InputError, listing, unknown
-from fairopt.methods.devices import check_device
 from fairopt.methods.interface import METHOD_SETTINGS, Method
+from fairopt.methods.nn.devices import check_device
 from fairopt.methods.registry import find_methods, method_class
-from fairopt.search.asking import Asker, quiet_optuna
+from fairopt.search.driver import OptunaDriver, quiet_optuna
 from fairopt.search.observer import Observer
 from fairopt.search.opening import open_study
 from fairopt.search.runner import Runner
-from fairopt.search.space import Cube
+from fairopt.search.space import SearchSpace
 from fairopt.search.study_samplers import sampler_for
 from fairopt.search.workers import Workers, workers_for
-from fairopt.store.home import Home
-from fairopt.store.study import Study
+from fairopt.storage.home import Home
+from fairopt.storage.study import Study
 
 
 @dataclass(frozen=True)
@@ -68,32 +68,36 @@ def run_search(
             for observer in observers:
                 total = max(config.trials_per_method * len(methods), len(study.trials))
                 observer.started(study, total)
-            asker = Asker(study, sampler)
+            driver = OptunaDriver(study, sampler)
             while runners:
-                _complete(study, runners.pop(0), asker, workers, observers)
+                _complete(study, runners.pop(0), driver, workers, observers)
         for observer in observers:
             observer.finished(study, dataset)
-    return study, asker.optuna_study
+    return study, driver.optuna_study
 
 
 def _complete(
-    study: Study, runner: Runner, asker: Asker, workers: Workers, observers: Sequence[Observer]
+    study: Study,
+    runner: Runner,
+    driver: OptunaDriver,
+    workers: Workers,
+    observers: Sequence[Observer],
 ) -> None:
     """Run one method's remaining trials."""
     config, wanted = study.config, study.config.trials_per_method
     if study.trials.of(runner.name).sum() >= wanted:
         return
-    cube = Cube.of_method(runner.method)
+    search_space = SearchSpace.of_method(runner.method)
     runner.method.prepare()
-    if config.sampler == "grid" or not cube.space:
-        wanted = min(wanted, len(cube.grid(wanted)))
+    if config.sampler == "grid" or not search_space.space:
+        wanted = min(wanted, len(search_space.grid(wanted)))
     while (done := int(study.trials.of(runner.name).sum())) < wanted:
-        if done and asker.is_exhausted:
+        if done and driver.is_exhausted:
             return
-        plan = asker.ask(runner.name, cube, min(wanted - done, config.round_size))
+        plan = driver.ask(runner.name, search_space, min(wanted - done, config.round_size))
         outcomes = workers.run(runner, plan.parameters)
         study.add_round(plan, outcomes, [] if len(study.trials) else runner.notices)
-        asker.tell()
+        driver.tell()
         for observer in observers:
             observer.stored_round(study)
 
@@ -117,7 +121,9 @@ def _refuse_ignored_settings(
 
 def _check_parameters(config: StudyConfig, runners: list[Runner]) -> None:
     stated = [*config.ranges, *(name for trial in config.first_trials for name in trial)]
-    known = [n for r in runners for n in Cube.of_method(r.method).unpenalised] if stated else []
+    known = (
+        [n for r in runners for n in SearchSpace.of_method(r.method).unpenalised] if stated else []
+    )
     for name in stated:
         if name not in known:
             raise unknown("parameter", name, known)

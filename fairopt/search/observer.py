@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from fairopt.store.study import Study
+from fairopt.storage.study import Study
 
 if TYPE_CHECKING:
     from fairopt.data.dataset import Dataset

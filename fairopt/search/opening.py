@@ -14,10 +14,10 @@ from fairopt.data.encoding import Encoder
 from fairopt.data.table import Table
 from fairopt.errors import InputError
 from fairopt.files import Arrays, Json, nested
-from fairopt.store.home import REPEAT, Home
-from fairopt.store.metadata import StudyMetadata
-from fairopt.store.shelf import MemoryShelf
-from fairopt.store.study import ROW_ARRAYS, Study
+from fairopt.storage.backends import MemoryStorage
+from fairopt.storage.home import REPEAT, Home
+from fairopt.storage.metadata import StudyMetadata
+from fairopt.storage.study import ROW_ARRAYS, Study
 from fairopt.version import __version__
 
 
@@ -45,7 +45,7 @@ def dataset_of(study: Study, table: Table, config: StudyConfig) -> Dataset:
     if len(study.trials):
         own["objective"] = study.trials.objective
     encoder = Encoder.from_json(study.metadata.encoder)
-    stored = StoredReading(encoder, study.metadata.left_out, study.yardstick.layout)
+    stored = StoredReading(encoder, study.metadata.left_out, study.spec.group_index)
     return prepare(table, config.model_copy(update=own), stored)
 
 
@@ -53,12 +53,12 @@ def open_study(
     config: StudyConfig, dataset: Dataset, home: Home | None, repeat_of: str | None = None
 ) -> Study:
     if home is None:
-        shelf = MemoryShelf({"rows": (_rows(dataset), {})})
-        return Study(config.name, _about(config, dataset, repeat_of), shelf)
+        storage = MemoryStorage({"rows": (_rows(dataset), {})})
+        return Study(config.name, _metadata(config, dataset, repeat_of), storage)
     if home.folder(config.name).exists() and not len(home.open(config.name).trials):
         home.delete(config.name)  # It holds no work, so it need not keep its name from this one.
     if not home.folder(config.name).exists():
-        return home.create(config.name, _about(config, dataset, repeat_of), _rows(dataset))
+        return home.create(config.name, _metadata(config, dataset, repeat_of), _rows(dataset))
     study = home.open(config.name)
     if differences := study.config.differences(config) or data_differences(study, dataset):
         raise InputError(
@@ -88,7 +88,7 @@ def _sizes(dataset: Dataset) -> dict[str, int]:
     return {"train": train, "val": len(dataset.validation), "test": len(dataset.test)}
 
 
-def _about(config: StudyConfig, dataset: Dataset, repeat_of: str | None) -> StudyMetadata:
+def _metadata(config: StudyConfig, dataset: Dataset, repeat_of: str | None) -> StudyMetadata:
     libraries = ("numpy", "torch", "pytorch-lightning", "optuna")
     return StudyMetadata(
         id=uuid.uuid4().hex,
@@ -102,7 +102,7 @@ def _about(config: StudyConfig, dataset: Dataset, repeat_of: str | None) -> Stud
         notices=dataset.notices,
         left_out=dataset.left_out,
         labels=asdict(dataset.labels),
-        metric_spec=dataset.yardstick.to_json(),
+        metric_spec=dataset.spec.to_json(),
         encoder=dataset.encoder.to_json(),
         repeat_of=repeat_of,
     )
@@ -111,6 +111,6 @@ def _about(config: StudyConfig, dataset: Dataset, repeat_of: str | None) -> Stud
 def _rows(dataset: Dataset) -> Arrays:
     arrays = nested("incumbent", dataset.incumbent)
     for part, rows in (("val", dataset.validation), ("test", dataset.test)):
-        own = rows.slots, rows.labels, rows.weights, rows.entities.astype(np.int64)
+        own = rows.group_ids, rows.labels, rows.weights, rows.entities.astype(np.int64)
         arrays |= nested(part, dict(zip(ROW_ARRAYS, own, strict=True)))
     return arrays

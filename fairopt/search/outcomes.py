@@ -8,31 +8,31 @@ import numpy as np
 
 from fairopt.data.rows import Rows
 from fairopt.files import Arrays, nested
-from fairopt.measures.counts import Layout, Tally
-from fairopt.measures.objectives import auc_of_histogram
-from fairopt.measures.thresholds import CLEAR
+from fairopt.metrics.counts import ConfusionCounter, GroupIndex
+from fairopt.metrics.objectives import auc_of_histogram
+from fairopt.metrics.thresholds import CLEAR
 from fairopt.model.calibration import SCORE_BINS, Calibration, bin_edges
-from fairopt.model.scorer import Scorer
-from fairopt.store.study import Outcome
-from fairopt.store.trials import PARTS
+from fairopt.model.predictor import Predictor
+from fairopt.storage.study import Outcome
+from fairopt.storage.trials import PARTS
 
 
 @dataclass(frozen=True)
 class Recorder:
-    layout: Layout
+    group_index: GroupIndex
     rows: Mapping[str, Rows]
 
     def failure(self) -> Outcome:
-        counts = np.full((len(PARTS), self.layout.size, 2, 2), np.nan)
+        counts = np.full((len(PARTS), self.group_index.size, 2, 2), np.nan)
         return Outcome(counts, np.full(len(PARTS), np.nan), {}, {})
 
     def outcome(
-        self, scorer: Scorer, margins: Arrays, is_unpenalised: bool, known: Calibration | None
+        self, predictor: Predictor, margins: Arrays, is_unpenalised: bool, known: Calibration | None
     ) -> Outcome:
         """With no `known` calibration, a model is calibrated to the validation labels."""
-        counts = np.stack([self._tallies[part](margins[part] > 0) for part in PARTS])
+        counts = np.stack([self._counters[part](margins[part] > 0) for part in PARTS])
         rankings = {part: _Ranking(margins[part], self.rows[part]) for part in ("val", "test")}
-        weights, about = scorer.pack()
+        weights, metadata = predictor.pack()
         details = (
             nested("weights", weights)
             | nested("decisions", {part: np.packbits(margins[part] > 0) for part in rankings})
@@ -44,11 +44,17 @@ class Recorder:
             log_odds = calibration.log_odds_of(np.append(margins["val"], 0))
             details["clear"] = np.packbits(np.abs(log_odds[:-1] - log_odds[-1]) > CLEAR)
         auc = np.array([np.nan, *(ranking.auc(calibration) for ranking in rankings.values())])
-        return Outcome(counts, auc, details, about, scorer.base.packed if scorer.base else None)
+        return Outcome(
+            counts, auc, details, metadata, predictor.base.packed if predictor.base else None
+        )
 
     @cached_property
-    def _tallies(self) -> dict[str, Tally]:
-        return {part: rows.tally(self.layout) for part, rows in self.rows.items() if part in PARTS}
+    def _counters(self) -> dict[str, ConfusionCounter]:
+        return {
+            part: rows.counter(self.group_index)
+            for part, rows in self.rows.items()
+            if part in PARTS
+        }
 
     def _score_summary(self, validation: "_Ranking", test: "_Ranking") -> Arrays:
         """Enough about the scores to calibrate them, and to report on them group by group."""
@@ -58,7 +64,7 @@ class Recorder:
         return {
             "edges": edges,
             "bins": np.stack([np.bincount(bins, values, SCORE_BINS) for values in sums]),
-            "histogram": self._tallies["test"](test.bins(edges), SCORE_BINS).astype(np.float32),
+            "histogram": self._counters["test"](test.bins(edges), SCORE_BINS).astype(np.float32),
         }
 
 

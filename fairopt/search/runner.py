@@ -14,16 +14,16 @@ from fairopt.data.rows import Rows
 from fairopt.data.splits import folds_of
 from fairopt.errors import InputError
 from fairopt.files import Arrays
-from fairopt.measures.levelling import WorstOff
-from fairopt.measures.thresholds import bounded, cut_for, reachable_rates, tipping_points
-from fairopt.methods.devices import device_for, largest_stack
 from fairopt.methods.interface import Method, Task
+from fairopt.methods.nn.devices import device_for, largest_stack
 from fairopt.methods.registry import find_methods, method_class, prepare_method
+from fairopt.metrics.levelling import WorstOff
+from fairopt.metrics.thresholds import bounded, cut_for, reachable_rates, tipping_points
 from fairopt.model.calibration import Calibration
-from fairopt.model.scorer import Inputs, Scorer, in_chunks, margins
+from fairopt.model.predictor import Inputs, Predictor, in_chunks, margins
 from fairopt.search.outcomes import Recorder
-from fairopt.store.study import Outcome
-from fairopt.store.trials import PARTS, Parameters
+from fairopt.storage.study import Outcome
+from fairopt.storage.trials import PARTS, Parameters
 
 _COUNTED_TRAINING_ROWS = 20_000
 
@@ -47,7 +47,7 @@ class Runner:
         method = kind or method_class(
             find_methods(config.model_copy(update={"methods": [name]}))[name]
         )
-        parts = dataset.train, dataset.encoder, dataset.yardstick
+        parts = dataset.train, dataset.encoder, dataset.spec
         task = Task(*parts, config, dataset.objective, device, callbacks)
         self.method, self.notices = prepare_method(method, task)
         # Resampled rows don't judge it, and their labels' shares are not the true ones.
@@ -55,7 +55,7 @@ class Runner:
         self._folds: list[tuple[Method, np.ndarray]] = []
         self._cross_fits_itself = dataset.is_cross_fitted and self._has_true_base
         if dataset.is_cross_fitted and not self._cross_fits_itself:
-            folds = folds_of(dataset.train, dataset.yardstick.layout, config.seed)
+            folds = folds_of(dataset.train, dataset.spec.group_index, config.seed)
             for held_out in (folds == fold for fold in np.unique(folds)):
                 fitter, _ = prepare_method(method, replace(task, train=dataset.train[~held_out]))
                 self._folds.append((fitter, held_out))
@@ -71,32 +71,32 @@ class Runner:
     def run(self, batch: Sequence[Parameters]) -> list[Outcome]:
         scores: Arrays = {}
         if self._cross_fits_itself:
-            scorers, scores["val"] = self.method.cross_fit(batch)
+            predictors, scores["val"] = self.method.cross_fit(batch)
         else:
-            scorers = self.method.fit(batch)
-        scores |= {part: margins(scorers, chunks) for part, chunks in self._chunks.items()}
+            predictors = self.method.fit(batch)
+        scores |= {part: margins(predictors, chunks) for part, chunks in self._chunks.items()}
         if self._folds:
             scores["val"] = np.empty((len(batch), len(self.dataset.train)), np.float32)
         for fitter, held_out in self._folds:
             scores["val"][:, held_out] = margins(fitter.fit(batch), self._inputs(held_out))
         unpenalised = {axis.name: axis.unpenalised for axis in self.method.space()}
         return [
-            self._outcome(scorer, {p: scores[p][at] for p in scores}, batch[at] == unpenalised)
-            for at, scorer in enumerate(scorers)
+            self._outcome(predictor, {p: scores[p][at] for p in scores}, batch[at] == unpenalised)
+            for at, predictor in enumerate(predictors)
         ]
 
-    def _outcome(self, scorer: Scorer, scores: Arrays, is_unpenalised: bool) -> Outcome:
+    def _outcome(self, predictor: Predictor, scores: Arrays, is_unpenalised: bool) -> Outcome:
         if not all(np.isfinite(scores[part]).all() for part in scores.keys() - {"test"}):
             return self._recorder.failure()
         cuts = dict.fromkeys(scores, self._served_cut(scores))
         if self.config.decision_rate:
             cuts["val"] = self._cut(scores, ["val"])
-        scorer = scorer.with_threshold(cuts["test"])
+        predictor = predictor.with_threshold(cuts["test"])
         scores = {part: values - cuts[part] for part, values in scores.items()}
         if not self._can_meet_the_rate(scores[self._served], is_unpenalised):
             return self._recorder.failure()
         if self.method.corrects_a_base:
-            scorer = scorer.bounded_around(self._centre)
+            predictor = predictor.bounded_around(self._centre)
             scores = {part: bounded(v, self._unpenalised[part]) for part, v in scores.items()}
         calibration = None
         if self._has_true_base and is_unpenalised:
@@ -104,17 +104,19 @@ class Runner:
         elif self._has_true_base:
             calibration = self._calibration(scores)
         return self._recorder.outcome(
-            scorer, {"train": scores["val"]} | scores, is_unpenalised, calibration
+            predictor, {"train": scores["val"]} | scores, is_unpenalised, calibration
         )
 
     def _calibration(self, scores: Arrays) -> Calibration:
-        """To the base's chances. The folds' margins differ from the served model's in their fine
-        structure, so both count, and only what they share survives.
+        """To the base's probabilities. The folds' margins differ from the served model's in
+        their fine structure, so both count, and only what they share survives.
         """
         parts = list(dict.fromkeys(["val", self._served]))
         log_odds = np.hstack([self._base_log_odds[part] for part in parts], dtype=float)
         values = np.hstack([scores[part] for part in parts])
-        return Calibration.of_rows(values, expit(log_odds - self._cost), self._even_weights(parts))
+        return Calibration.of_rows(
+            values, expit(log_odds - self._cost), self._even_weights(parts), len(scores["val"])
+        )
 
     @property
     def _served(self) -> str:
@@ -157,13 +159,13 @@ class Runner:
 
     @cached_property
     def _worst_off(self) -> WorstOff:
-        sample = self.dataset.validation.as_sample(self.dataset.yardstick)
+        sample = self.dataset.validation.as_sample(self.dataset.spec)
         return WorstOff(sample, self.config.gaps, self._unpenalised["val"] > 0)
 
     @cached_property
     def _base_log_odds(self) -> Arrays:
         def of(method: Method, chunks: list[Inputs]) -> np.ndarray:
-            return np.concatenate([chunk.hints(method.base())[:, 0] for chunk in chunks])
+            return np.concatenate([chunk.base_inputs(method.base())[:, 0] for chunk in chunks])
 
         found = {part: of(self.method, chunks) for part, chunks in self._chunks.items()}
         if self._cross_fits_itself:
@@ -201,7 +203,7 @@ class Runner:
 
     @cached_property
     def _recorder(self) -> Recorder:
-        return Recorder(self.dataset.yardstick.layout, self._rows)
+        return Recorder(self.dataset.spec.group_index, self._rows)
 
     @cached_property
     def _chunks(self) -> dict[str, list[Inputs]]:

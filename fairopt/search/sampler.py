@@ -13,9 +13,9 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 from scipy.interpolate import RBFInterpolator
 
-from fairopt.measures.smoothing import smooth
+from fairopt.metrics.smoothing import smooth
 from fairopt.search.guide import Surrogate, propose, scattered
-from fairopt.search.space import Cube
+from fairopt.search.space import SearchSpace
 
 SIGNED_GAPS = "signed_gaps"
 _MOST_POINTS = 400
@@ -72,36 +72,38 @@ class GuidedSampler(optuna.samplers.BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
-        cube = Cube.of_distributions({param_name: param_distribution})
+        search_space = SearchSpace.of_distributions({param_name: param_distribution})
         random = np.random.default_rng([self.seed, trial.number, zlib.crc32(param_name.encode())])
-        return cube.parameters(random.random((1, 1)))[0][param_name]
+        return search_space.parameters(random.random((1, 1)))[0][param_name]
 
     def _plan(
         self, study: optuna.Study, trial: FrozenTrial, distributions: dict[str, BaseDistribution]
     ) -> list[dict[str, Any]]:
-        cube, count = Cube.of_distributions(distributions), self.batch_size
+        search_space, count = SearchSpace.of_distributions(distributions), self.batch_size
         trials = [
             t for t in study.get_trials(deepcopy=False) if distributions.keys() <= t.params.keys()
         ]
         done = [t for t in trials if t.state == TrialState.COMPLETE and np.isfinite(t.values).all()]
-        fewest = 2 * len(cube.space) + 2
+        fewest = 2 * len(search_space.space) + 2
         if len(done) < fewest:  # One even design, whichever trials ask for its points.
             design = scattered(
-                cube, fewest + trial.number + count, np.random.default_rng(self.seed)
+                search_space, fewest + trial.number + count, np.random.default_rng(self.seed)
             )
             order = np.random.default_rng(self.seed).permutation(len(design))
-            design = design[order] if len(cube.space) == 1 else design
-            return cube.parameters(design[trial.number :][:count])
+            design = design[order] if len(search_space.space) == 1 else design
+            return search_space.parameters(design[trial.number :][:count])
         pending = [t.params for t in trials if t.state in (TrialState.RUNNING, TrialState.FAIL)]
         random = np.random.default_rng([self.seed, trial.number])
-        surrogate = _surrogate(cube, done[-_MOST_POINTS * 5 :], study.directions)
-        return cube.parameters(propose(cube, surrogate, cube.points(pending), count, random))
+        surrogate = _surrogate(search_space, done[-_MOST_POINTS * 5 :], study.directions)
+        return search_space.parameters(
+            propose(search_space, surrogate, search_space.points(pending), count, random)
+        )
 
 
 def _surrogate(
-    cube: Cube, trials: Sequence[FrozenTrial], directions: Sequence[StudyDirection]
+    search_space: SearchSpace, trials: Sequence[FrozenTrial], directions: Sequence[StudyDirection]
 ) -> Surrogate:
-    points, count = cube.points([trial.params for trial in trials]), len(directions)
+    points, count = search_space.points([trial.params for trial in trials]), len(directions)
     signs = np.array([-1 if way == StudyDirection.MAXIMIZE else 1 for way in directions])
     signed = np.array([t.user_attrs.get(SIGNED_GAPS) or [None] * count for t in trials], float)
     if signed.shape != (len(trials), count):

@@ -16,10 +16,10 @@ from optuna.distributions import (
 from fairopt.config import SAMPLERS
 from fairopt.errors import InputError, listing
 from fairopt.methods.interface import Axis, Choice, Method, Space
-from fairopt.store.trials import Parameters
+from fairopt.storage.trials import Parameters
 
 
-class Cube:
+class SearchSpace:
     """Coordinates in which each axis's likely range is 0 to 1 and its effect is about even."""
 
     def __init__(self, space: Space, given: Sequence[Parameters] = ()) -> None:
@@ -37,9 +37,9 @@ class Cube:
     def of_method(cls, method: Method) -> Self:
         config = method.task.config
         is_guided = SAMPLERS["guided"] == SAMPLERS.get(config.sampler, config.sampler)
-        hints = method.first_trials() if is_guided and not config.ranges else []
+        suggested = method.first_trials() if is_guided and not config.ranges else []
         space = [_within(axis, config.ranges) for axis in method.space()]
-        return cls(space, [*config.first_trials, *hints])
+        return cls(space, [*config.first_trials, *suggested])
 
     @classmethod
     def of_distributions(cls, distributions: Mapping[str, BaseDistribution]) -> Self:

@@ -15,9 +15,9 @@ from fairopt.config import SAMPLERS, StudyConfig
 from fairopt.errors import unknown
 from fairopt.search.guide import Surrogate, propose, scattered
 from fairopt.search.sampler import GuidedSampler
-from fairopt.search.space import Cube
+from fairopt.search.space import SearchSpace
 from fairopt.search.surface import smoothed_costs
-from fairopt.store.trials import Parameters, Trials
+from fairopt.storage.trials import Parameters, Trials
 
 
 class CountsSampler(GuidedSampler):
@@ -25,10 +25,12 @@ class CountsSampler(GuidedSampler):
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
-        self._round: tuple[Trials, str, Cube] | None = None
+        self._round: tuple[Trials, str, SearchSpace] | None = None
 
-    def begin_round(self, trials: Trials, method: str, cube: Cube, count: int) -> None:
-        self._round, self.batch_size = (trials, method, cube), count
+    def begin_round(
+        self, trials: Trials, method: str, search_space: SearchSpace, count: int
+    ) -> None:
+        self._round, self.batch_size = (trials, method, search_space), count
 
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
@@ -45,29 +47,29 @@ class CountsSampler(GuidedSampler):
     ) -> list[Parameters]:
         if self._round is None:
             return super()._plan(study, trial, distributions)
-        trials, method, cube = self._round
+        trials, method, search_space = self._round
         known = np.flatnonzero(trials.of(method) & ~trials.failed & ~trials.shifted)
         random = np.random.default_rng([self.seed, int(trials.of(method).sum())])
-        if len(known) < 2 * len(cube.space) + 2:
-            return cube.parameters(scattered(cube, self.batch_size, random))
-        points = cube.points([trials.parameters[number] for number in known])
-        names = [f"{rate.gap}_signed" for rate in trials.yardstick.searched_rates(trials.gaps)]
+        if len(known) < 2 * len(search_space.space) + 2:
+            return search_space.parameters(scattered(search_space, self.batch_size, random))
+        points = search_space.points([trials.parameters[number] for number in known])
+        names = [f"{rate.gap}_signed" for rate in trials.spec.searched_rates(trials.gaps)]
         signed = [
             np.where(trials.usable, trials.measures["val"][name], np.nan)[known]
             for name in names
-            if name in trials.yardstick.signed
+            if name in trials.spec.signed
         ]
         costs = partial(smoothed_costs, trials, known, points)
         surrogate = Surrogate(points, costs, signed, _corner(trials, known[0]))
-        planned = propose(cube, surrogate, points[:0], self.batch_size, random)
-        spare = scattered(cube, self.batch_size - len(planned), random)
-        return cube.parameters(np.vstack([planned, spare]))
+        planned = propose(search_space, surrogate, points[:0], self.batch_size, random)
+        spare = scattered(search_space, self.batch_size - len(planned), random)
+        return search_space.parameters(np.vstack([planned, spare]))
 
 
 def _corner(trials: Trials, unpenalised: int) -> np.ndarray:
     """The corner takes in all that lies between the unpenalised model and guessing."""
     start = np.nan_to_num(trials.costs()[unpenalised], nan=1.0)
-    chance = trials.yardstick.chance_level(trials.counts_on("val")[unpenalised], trials.objective)
+    chance = trials.spec.chance_level(trials.counts_on("val")[unpenalised], trials.objective)
     return np.append(max(-chance, start[0] + 0.02), 1.05 * start[1:] + 0.005)
 
 

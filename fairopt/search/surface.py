@@ -7,10 +7,10 @@ import numpy as np
 from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import QhullError
 
-from fairopt.measures.lines import Line, line_through, valley_points
-from fairopt.measures.smoothing import smooth
-from fairopt.measures.yardstick import Measures, Yardstick
-from fairopt.store.trials import Trials
+from fairopt.metrics.lines import Line, line_through, valley_points
+from fairopt.metrics.smoothing import smooth
+from fairopt.metrics.spec import Measures, MetricSpec
+from fairopt.storage.trials import Trials
 
 _ROWS, _COLUMNS = 41, 121
 
@@ -25,7 +25,7 @@ def smoothed_costs(
     results = smooth(points, _results(trials, known), at, neighbours=4 * at.shape[1] + 2)
     measures, usable = _measured(trials, results)
     return np.where(
-        usable[:, None], trials.yardstick.costs(measures, trials.objective, trials.gaps), np.nan
+        usable[:, None], trials.spec.costs(measures, trials.objective, trials.gaps), np.nan
     )
 
 
@@ -38,7 +38,7 @@ class Plane:
     ys: np.ndarray
     costs: dict[str, np.ndarray]
     signed_gaps: dict[str, np.ndarray]
-    yardstick: Yardstick
+    spec: MetricSpec
 
     @cached_property
     def valleys(self) -> dict[str, np.ndarray]:
@@ -85,7 +85,7 @@ def plane_of(trials: Trials) -> Plane | None:
         measures, usable = _measured(trials, between(at / span))
     shape = (len(ys), len(xs))
     values = np.where(
-        usable[:, None], trials.yardstick.costs(measures, trials.objective, trials.gaps), np.nan
+        usable[:, None], trials.spec.costs(measures, trials.objective, trials.gaps), np.nan
     )
     signed = {n: measures[f"{n}_signed"].reshape(shape) for n in names if f"{n}_signed" in measures}
     return Plane(
@@ -94,7 +94,7 @@ def plane_of(trials: Trials) -> Plane | None:
         ys,
         dict(zip(names, values.T.reshape(-1, *shape), strict=True)),
         signed,
-        trials.yardstick,
+        trials.spec,
     )
 
 
@@ -107,5 +107,5 @@ def _results(trials: Trials, known: np.ndarray) -> np.ndarray:
 def _measured(trials: Trials, results: np.ndarray) -> tuple[Measures, np.ndarray]:
     """The measures of rows like those of `_results`, and which of them are not degenerate."""
     counts = results[:, :-1].reshape(len(results), -1, 2, 2).clip(min=0)
-    measures = trials.yardstick.measure(counts) | {"auc": results[:, -1]}
-    return measures, ~trials.yardstick.is_degenerate(counts)
+    measures = trials.spec.measure(counts) | {"auc": results[:, -1]}
+    return measures, ~trials.spec.is_degenerate(counts)

@@ -12,10 +12,10 @@ from threadpoolctl import threadpool_limits
 
 from fairopt.config import Machines
 from fairopt.errors import InputError
-from fairopt.methods.devices import check_device, take_gpu
+from fairopt.methods.nn.devices import check_device, take_gpu
 from fairopt.search.runner import Runner
-from fairopt.store.study import Outcome
-from fairopt.store.trials import Parameters
+from fairopt.storage.study import Outcome
+from fairopt.storage.trials import Parameters
 
 _ATTEMPTS, _SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER = 4, 20, 120
 # One stack at a time in a worker, with all of that worker's threads.

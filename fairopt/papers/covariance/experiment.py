@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairopt.data.builtin import configure
 from fairopt.data.dataset import Dataset, prepare
 from fairopt.data.table import Table
-from fairopt.model.scorer import score_codes
+from fairopt.io.builtin import configure
+from fairopt.model.predictor import score_codes
 from fairopt.search.loop import run_study
-from fairopt.store.serving import models_of
+from fairopt.selection.models import models_of
 
 GROUPS = {"adult": "sex", "bank": "age:25"}
 CLASSIFIERS = ("logistic", "svm")
@@ -55,11 +55,11 @@ def _curve(dataset: Dataset, settings: dict[str, object], method: str) -> Curve:
     trials, train = study.trials, dataset.train
     values = np.array([next(iter(parameters.values())) for parameters in trials.parameters])
     numbers = [int(number) for number in np.argsort(values) if trials.usable[number]]
-    scorers = [model.scorer for model in models_of(study, [0, *numbers])]
-    margins = score_codes(scorers, dataset.encoder, train.codes)
+    predictors = [model.predictor for model in models_of(study, [0, *numbers])]
+    margins = score_codes(predictors, dataset.encoder, train.codes)
     signed = margins * (2 * train.labels - 1)
     loss = (np.maximum(0, 1 - signed) if "svm" in method else np.logaddexp(0, -signed)).mean(axis=1)
-    group = train.slots[:, 0]
+    group = train.group_ids[:, 0]
     covariance = margins @ (group - group.mean())
     test = trials.measures["test"]
     return Curve(

@@ -5,12 +5,12 @@ from dataclasses import asdict
 
 from matplotlib.figure import Figure
 
-from fairopt.data.builtin import BUILT_IN
+from fairopt.io.builtin import BUILT_IN
 from fairopt.papers.covariance.claims import Replicates, judge
 from fairopt.papers.covariance.experiment import GROUPS, METHODS, RIVALS, curves
 from fairopt.papers.reproduction import Progress, Reproduction
-from fairopt.reporting.html import render
-from fairopt.reporting.plots import colour, figure_of, panels
+from fairopt.reports.html import render
+from fairopt.reports.plots import colour, figure_of, panels
 
 DATASETS = list(GROUPS)
 USUAL_SEEDS = 3

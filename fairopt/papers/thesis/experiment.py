@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from fairopt.data.builtin import configure
 from fairopt.data.dataset import Dataset, prepare
 from fairopt.data.table import Table
-from fairopt.measures import pareto
+from fairopt.io.builtin import configure
+from fairopt.metrics import pareto
 from fairopt.papers.thesis.published import GRID_SIDE, MODELS, PUBLISHED, setting
 from fairopt.search.explaining import explain_trials
 from fairopt.search.loop import run_study
 from fairopt.search.surface import Plane, plane_of
-from fairopt.store.study import Study
-from fairopt.store.trials import Trials
+from fairopt.storage.study import Study
+from fairopt.storage.trials import Trials
 
 SAMPLERS = ("guided", "tpe", "random")
 _ONE_LAMBDA_TRIALS, _SWEEP_POINTS = 32, 31
@@ -99,7 +99,7 @@ def published_front(trials: Trials) -> np.ndarray:
 
 def hypervolume_ratio(search: Trials, grid: Trials) -> float:
     """On the validation rows, against the majority class's accuracy and model b's gaps."""
-    chance = grid.yardstick.chance_level(grid.counts_on("val")[0], "accuracy")
+    chance = grid.spec.chance_level(grid.counts_on("val")[0], "accuracy")
     corner = np.append(-chance, grid.costs()[0, 1:])
     ours, theirs = (pareto.hypervolume(t.costs()[t.usable], corner) for t in (search, grid))
     return ours / theirs
@@ -107,7 +107,7 @@ def hypervolume_ratio(search: Trials, grid: Trials) -> float:
 
 def _model(study: Study, dataset: Dataset, trial: int) -> Model:
     trials = study.trials
-    overall = trials.yardstick.layout.overall(trials.counts_on("test")[trial])
+    overall = trials.spec.group_index.overall(trials.counts_on("test")[trial])
     by_class = np.diag(overall) / overall.sum(axis=1)
     figures = {"class_0": float(by_class[0]), "class_1": float(by_class[1])}
     figures |= {name: float(values[trial]) for name, values in trials.measures["test"].items()}

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from fairopt.papers.thesis.findings import Findings
 from fairopt.papers.thesis.published import MODELS
-from fairopt.reporting import plane_plots
-from fairopt.reporting.plots import GREY, colour, figure_of, panels
+from fairopt.reports import plane_plots
+from fairopt.reports.plots import GREY, colour, figure_of, panels
 
 _LINE_STYLES = {
     "published": (colour(4), ":"),
@@ -95,7 +95,7 @@ def searched_lines(findings: Findings) -> Figure:
     first = findings.replicates[0]
     axes = panels(3, width=4.6, height=5.0)
     for panel, (measure, lines) in zip(axes, findings.lines.items(), strict=True):
-        plane_plots.frame_plane(panel, first.grid, first.grid.yardstick.titles[measure])
+        plane_plots.frame_plane(panel, first.grid, first.grid.spec.titles[measure])
         plane_plots.draw_trials(panel, first.search)
         for source, line in lines.items():
             plane_plots.draw_line(panel, line, source, *_LINE_STYLES[source])

@@ -10,7 +10,7 @@ from scipy.interpolate import CubicSpline
 from scipy.stats import spearmanr
 
 from fairopt.data.table import Table
-from fairopt.measures.lines import Line
+from fairopt.metrics.lines import Line
 from fairopt.papers.thesis.experiment import SAMPLERS, Model, Replicate, published_front
 from fairopt.papers.thesis.published import (
     FIGURES,
@@ -23,7 +23,7 @@ from fairopt.papers.thesis.published import (
 )
 from fairopt.papers.verdicts import Spread, Verdict
 from fairopt.search.surface import lambda_points
-from fairopt.store.trials import defined
+from fairopt.storage.trials import defined
 
 RULES = {
     "histograms": "the larger bar is the same, and the ratio is within a quarter of the stated one",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fairopt.measures.lines import Line
+from fairopt.metrics.lines import Line
 
 LIMIT, GRID_SIDE = 3.0, 41
 SEARCH_TRIALS = GRID_SIDE**2 // 10

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from fairopt.data.builtin import BUILT_IN
+from fairopt.io.builtin import BUILT_IN
 from fairopt.papers.reproduction import Progress, Reproduction
 from fairopt.papers.thesis import figures
 from fairopt.papers.thesis.experiment import replicate
 from fairopt.papers.thesis.findings import RULES, Findings
 from fairopt.papers.thesis.published import FIGURES, GRID_SIDE, MODELS, PUBLISHED
 from fairopt.papers.verdicts import tally
-from fairopt.reporting.html import render
+from fairopt.reports.html import render
 
 DATASETS = list(PUBLISHED)
 USUAL_SEEDS = 5

@@ -1,1 +1,0 @@
-"""Rates, gaps, intervals, Pareto arithmetic and selection, on plain arrays."""

@@ -1,0 +1,1 @@
+"""Linear models under a constraint or a penalty."""

@@ -1,0 +1,134 @@
+"""Linear classifiers under bounds on linear functions of their weights, solved by L-BFGS-B.
+
+A change of variables makes the bounded functions coordinates of their own, so the constraints
+are boxes that the solver keeps exactly. It also whitens the Hessian at the warm start, so few
+iterations are needed.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from fairopt.methods.interface import Task
+from fairopt.model.layers import Layer
+from fairopt.model.predictor import Predictor
+
+# With less, huge margins for a few rare values meet a covariance bound and change few decisions.
+LEAST_RIDGE = 3e-4
+_ITERATIONS, _RESTARTS, _TOLERANCE = 12, 60, 1e-8
+
+
+@dataclass(frozen=True)
+class MarginLoss:
+    """softness·softplus((target - m) / softness) of the margin m on the right side."""
+
+    target: float
+    softness: float
+
+
+LOGISTIC = MarginLoss(target=0.0, softness=1.0)
+# The hinge with its corner rounded, which puts the optimum within 1e-3 of the exact hinge's.
+HINGE = MarginLoss(target=1.0, softness=0.01)
+
+
+class Design:
+    """The training rows' inputs and a constant, as the sparse basis times a small dense map."""
+
+    def __init__(self, task: Task) -> None:
+        codes, encoder = task.train.codes, task.encoder
+        projection = task.projection
+        constant = np.arange(encoder.starts[-1]) < encoder.starts[1]  # A column's basis sums to 1.
+        self.to_basis = np.column_stack([projection.fold(np.eye(projection.width)), constant])
+        self.basis = encoder.basis(codes)
+        self.width = self.to_basis.shape[1]
+
+    def margins(self, weights: np.ndarray) -> np.ndarray:
+        return self.basis @ (self.to_basis @ weights)
+
+    def sums(self, by_row: np.ndarray) -> np.ndarray:
+        """The inputs summed over the rows with the given factors."""
+        return self.to_basis.T @ (self.basis.T @ by_row)
+
+    def gram(self, by_row: np.ndarray) -> np.ndarray:
+        rows = np.flatnonzero(by_row > 1e-4 * by_row.mean())
+        basis = self.basis[rows]
+        inner = basis.T @ (sparse.diags_array(by_row[rows]) @ basis)
+        return self.to_basis.T @ (inner @ self.to_basis)
+
+    def predictor(self, weights: np.ndarray) -> Predictor:
+        return Predictor([Layer(self.to_basis @ weights[:, None], np.zeros(1))])
+
+
+class Problem:
+    """The weighted mean loss, plus the ridge that scikit-learn's C = 1 gives, or the least."""
+
+    def __init__(self, task: Task, design: Design, loss: MarginLoss, weights: np.ndarray) -> None:
+        self.design, self._loss = design, loss
+        self._signs = 2.0 * task.train.labels - 1
+        self.shares = weights * task.class_weights[task.train.labels] / weights.sum()
+        self.ridge = np.append(np.full(design.width - 1, max(1 / len(weights), LEAST_RIDGE)), 1e-12)
+
+    @cached_property
+    def unconstrained(self) -> np.ndarray:
+        return self.solve(np.zeros(self.design.width))
+
+    def objective(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        """Its value and its gradient."""
+        excess = self._excess(weights)
+        # Clipped, since tinier exponentials change nothing and are slow to compute.
+        tail = np.exp(-np.minimum(np.abs(excess), 40))
+        value = self._loss.softness * self.shares @ (np.maximum(excess, 0) + np.log1p(tail))
+        slopes = np.where(excess > 0, 1, tail) / (1 + tail)
+        gradient = self.ridge * weights - self.design.sums(self.shares * self._signs * slopes)
+        return value + self.ridge @ weights**2 / 2, gradient
+
+    def solve(
+        self, start: np.ndarray, bounded: np.ndarray | None = None, bound: float = 0.0
+    ) -> np.ndarray:
+        """Minimise subject to |`bounded` @ weights| ≤ `bound`; its rows must be independent."""
+        bounded = np.empty((0, len(start))) if bounded is None else bounded
+        weights, best = start, np.inf
+        for _ in range(_RESTARTS):
+            weights, value, has_converged = self._descend(weights, bounded, bound)
+            if has_converged or best - value < _TOLERANCE:
+                break
+            best = value
+        return weights
+
+    def _excess(self, weights: np.ndarray) -> np.ndarray:
+        return (
+            self._loss.target - self._signs * self.design.margins(weights)
+        ) / self._loss.softness
+
+    def _descend(
+        self, start: np.ndarray, bounded: np.ndarray, bound: float
+    ) -> tuple[np.ndarray, float, bool]:
+        slopes = expit(self._excess(start).clip(-40, 40))
+        curvature = self.shares * slopes * (1 - slopes) / self._loss.softness
+        root = linalg.cholesky(self.design.gram(curvature) + np.diag(self.ridge + 1e-6))
+        whitening = linalg.solve_triangular(root, np.eye(len(start)))
+        rotation, triangle = linalg.qr((bounded @ whitening).T)
+        count = len(bounded)
+        scales = np.linalg.norm(triangle[:count], axis=0)
+        steps = whitening @ rotation
+        steps[:, :count] = steps[:, :count] @ np.linalg.inv(triangle[:count].T) * scales
+
+        def at(point: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self.objective(start + steps @ point)
+            return value, steps.T @ gradient
+
+        limits = np.full((len(start), 2), [-np.inf, np.inf])
+        limits[:count] = (np.array([-bound, bound]) - (bounded @ start)[:, None]) / scales[:, None]
+        found = minimize(
+            at,
+            np.zeros(len(start)).clip(*limits.T),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=limits,
+            options={"maxiter": _ITERATIONS, "ftol": 0, "gtol": 1e-5},
+        )
+        return start + steps @ found.x, found.fun, found.success

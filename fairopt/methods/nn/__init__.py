@@ -1,0 +1,1 @@
+"""What the methods that train as Lightning stacks have in common."""

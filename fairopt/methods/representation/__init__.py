@@ -1,0 +1,1 @@
+"""Learned representations that hide the group."""

@@ -1,0 +1,1 @@
+"""Changing the training rows before a model is fitted."""

@@ -1,0 +1,1 @@
+"""MLPs with surrogate penalties: from scratch, or as corrections of a base score."""

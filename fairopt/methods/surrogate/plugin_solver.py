@@ -1,0 +1,129 @@
+"""What a penalty would do to the best possible model, worked out from the teacher's probabilities.
+
+That model says yes where its gain in accuracy exceeds a charge: the multipliers times the
+row's effect on each group's rate. No training is needed to see where a search should start,
+or which multipliers meet a target gap.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+
+from fairopt.data.rows import Rows
+from fairopt.methods.interface import Task
+from fairopt.methods.surrogate.teacher import Teacher
+from fairopt.methods.terms import MOST_SHARES, Term
+from fairopt.metrics.estimates import RateEstimates
+from fairopt.metrics.thresholds import tipping_points
+from fairopt.storage.trials import Parameters
+
+_MOST_ROWS = 12_000
+_BEYOND_ANY_CHARGE = 200.0
+_SOFTNESS = 0.05  # Rounds the decisions, so that the dual problem is smooth.
+
+
+class PluginSolver:
+    def __init__(self, task: Task, rows: Rows, teacher: Teacher, centre: float) -> None:
+        soft_targets = teacher.soft_targets
+        self._counts = task.train.counter(task.spec.group_index)(teacher.log_odds > centre)
+        sample = slice(None, None, -(-len(rows) // _MOST_ROWS))
+        self._task, self._rows = task, rows[sample]
+        self._membership = soft_targets.membership[
+            soft_targets.folds[sample], np.arange(len(rows))[sample]
+        ]
+        no, yes = task.class_weights
+        gain = yes * soft_targets.probabilities[sample] - no * (
+            1 - soft_targets.probabilities[sample]
+        )
+        unpenalised = soft_targets.base_inputs[sample, 0] - centre
+        self._gain = tipping_points(gain, unpenalised).clip(-_BEYOND_ANY_CHARGE, _BEYOND_ANY_CHARGE)
+        self._shares = self._rows.weights / self._rows.weights.sum()
+
+    def unpenalised_gap(self, term: Term) -> float:
+        gap = self._task.spec.measure(self._counts)[term.gap.name]
+        return float(np.nan_to_num(term.gap.unfairness(gap), nan=1.0))
+
+    def closing_weight(self, term: Term) -> float:
+        """The λ that takes the gap between two groups a standard error past zero."""
+        estimates = RateEstimates.from_counts(self._task.spec, self._counts)
+        pair = estimates.rates[term.rate.name][term.group_ids]
+        gap, error = np.nan_to_num([pair.values @ [1, -1], np.sqrt(pair.variance().sum())])
+        effect, axis = self._effects(term) @ [1, -1], term.axis()
+        candidates = np.copysign(np.geomspace(axis.bend / 32, axis.limits[1] / 4, 64), gap)
+        after = self._decisions(self._gain - candidates[:, None] * effect / np.log(2))
+        moved = np.abs(
+            (after.astype(float) - self._decisions(self._gain)) @ (self._shares * effect)
+        )
+        # Where the gap can't be closed, the λ that does nearly all that can be done.
+        return float(candidates[np.argmax(moved >= min(abs(gap) + error, 0.9 * moved.max()))])
+
+    def multipliers(self, terms: Sequence[Term], batch: Sequence[Parameters]) -> list[np.ndarray]:
+        """For each term with a target: the (members, groups, groups) that solve the dual."""
+        effects = [self._effects(term) for term in terms]
+        found = [self._solve_dual(terms, effects, parameters) for parameters in batch]
+        return [np.stack(by_member) for by_member in zip(*found, strict=True)]
+
+    def _decisions(self, gain: np.ndarray) -> np.ndarray:
+        rate = self._task.config.decision_rate
+        return gain > (np.quantile(gain, 1 - rate, axis=-1, keepdims=True) if rate else 0)
+
+    def _effects(self, term: Term, by_label: np.ndarray | None = None) -> np.ndarray:
+        """(rows, groups): how much a yes raises each group's rate, for each share of the rows."""
+        members = self._membership @ term.cells_of(term.group_ids, term.in_denominator)
+        values = term.cells_of(term.group_ids, term.slopes if by_label is None else by_label)
+        return self._membership @ values / np.maximum(self._shares @ members, 1e-9)
+
+    def _solve_dual(
+        self, terms: Sequence[Term], effects: list[np.ndarray], parameters: Parameters
+    ) -> list[np.ndarray]:
+        rate, joined = self._task.config.decision_rate, np.hstack(effects)
+        selected = self._shares @ self._decisions(self._gain)
+        targets = [parameters[term.parameter] for term in terms]
+        # A ratio's target as a difference: the most favoured group lies above the overall rate.
+        allowed = [
+            target * term.gap.scale(term.gap.oriented(selected) * (1 + target / 2))
+            for target, term in zip(targets, terms, strict=True)
+        ]
+        at_no = [self._shares @ self._effects(term, term.linear[:, 0]) for term in terms]
+        # Scaled so that each unknown bends the dual about equally.
+        scales = [np.sqrt(term.pair_shares) for term in terms]
+        ends = np.cumsum([scale.size for scale in scales])
+
+        def by_pair(unknowns: np.ndarray) -> list[np.ndarray]:
+            parts = np.split(unknowns, ends)
+            return [part.reshape(s.shape) * s for part, s in zip(parts, scales, strict=False)]
+
+        def dual(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
+            pairs, price = by_pair(unknowns), unknowns[-1]
+            pushes = np.concatenate([one.sum(1) - one.sum(0) for one in pairs])
+            margin = (self._gain - joined @ pushes - price) / _SOFTNESS
+            yes = self._shares * (1 + np.tanh(margin / 2)) / 2
+            value = (
+                _SOFTNESS
+                * self._shares
+                @ (np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin).clip(max=30))))
+            )
+            value -= self._shares @ np.maximum(self._gain, 0)  # Or clear cases would swamp it.
+            slopes = []
+            for at, (one, scale, target) in enumerate(zip(pairs, scales, allowed, strict=True)):
+                rates = at_no[at] + yes @ effects[at]
+                value += target * one.sum() - at_no[at] @ (one.sum(1) - one.sum(0))
+                slopes.append(((target - rates[:, None] + rates) * scale).ravel())
+            return value + price * (rate or 0), np.append(
+                np.concatenate(slopes), (rate or 0) - yes.sum()
+            )
+
+        most = [
+            MOST_SHARES / np.log(2) * s.ravel() * (t < 1)
+            for s, t in zip(scales, targets, strict=True)
+        ]
+        bounds = [*((0, high) for high in np.concatenate(most)), (None, None) if rate else (0, 0)]
+        options = {"maxiter": 40, "gtol": 2e-4}
+        best = minimize(
+            dual, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        ).x
+        return [
+            one * np.log(2) / np.maximum(term.pair_shares, 1e-12)
+            for one, term in zip(by_pair(best), terms, strict=True)
+        ]

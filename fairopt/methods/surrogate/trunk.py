@@ -1,0 +1,103 @@
+"""Hidden layers that all of the default method's trials share, and the trials' heads on them.
+
+There is one copy for each fold, taught without that fold's groups, and a last one to serve. A
+correction that had been taught a row's own group would seem to close the gap sooner than it does.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fairopt.data.encoding import Encoder, Projection
+from fairopt.methods.nn.batches import Batch
+from fairopt.methods.nn.layers import StackedMLP, on_basis
+from fairopt.methods.nn.stack import Stack, Training
+from fairopt.model.base import BASE_INPUTS, Base
+from fairopt.model.layers import Layer
+from fairopt.model.predictor import Correction, Predictor, in_chunks
+
+_LINEAR_WIDTH = 16
+
+
+class TrunkStack(Stack):
+    """Each copy learns corrections for a spread of penalties at once, so its layers suit any."""
+
+    def __init__(
+        self, training: Training, copies: int, penalties: int, hidden: Sequence[int]
+    ) -> None:
+        super().__init__(training)
+        self.activation = "relu" if hidden else "identity"
+        widths = [training.batches.width + BASE_INPUTS, *(hidden or [_LINEAR_WIDTH])]
+        self.trunk = StackedMLP(copies, widths, training.random)
+        self.heads = nn.Parameter(torch.zeros(copies, penalties, widths[-1] + BASE_INPUTS + 1))
+
+    def losses(self, batch: Batch) -> Tensor:
+        outputs = self.trunk(
+            torch.cat([batch.inputs, batch.base_inputs.to(batch.inputs.dtype)], dim=1)
+        )
+        outputs = (outputs.relu() if self.activation == "relu" else outputs).to(self.heads.dtype)
+        direct = torch.cat([batch.base_inputs.T, torch.ones_like(batch.weights)[None]])
+        features = torch.cat([outputs, direct.expand(len(outputs), -1, -1)], dim=1)
+        return self.outcome_loss(batch.base_inputs[:, 0] + self.heads @ features, batch).sum(1)
+
+    def export(self, member: int) -> list[Layer]:
+        return self.trunk.export(member, self.activation)
+
+
+@dataclass(frozen=True)
+class Trunk:
+    """One copy. Its features are the last layer's outputs, the base score and a constant."""
+
+    layers: list[Layer]
+    into_first: np.ndarray
+
+    @classmethod
+    def of(cls, layers: list[Layer], projection: Projection) -> Self:
+        first, *others = layers
+        reading = [replace(first, weight=first.weight[:-BASE_INPUTS]), *others]
+        return cls(on_basis(reading, projection), first.weight[-BASE_INPUTS:])
+
+    def features(
+        self, encoder: Encoder, base: Base, codes: np.ndarray, log_odds: np.ndarray
+    ) -> np.ndarray:
+        pieces = []
+        for chunk in in_chunks(encoder, codes, np.float32, log_odds):
+            base_inputs = chunk.base_inputs(base)
+            outputs = chunk.hidden(self.layers, base_inputs, self.into_first)
+            pieces.append(np.hstack([outputs, base_inputs, np.ones_like(base_inputs[:, :1])]))
+        return np.vstack(pieces)
+
+    def predictor(self, base: Base, head: np.ndarray) -> Predictor:
+        """The base's log-odds plus the features times `head`."""
+        last, from_base_inputs, bias = np.split(head, [-BASE_INPUTS - 1, -1])
+        into_output = (from_base_inputs + np.eye(BASE_INPUTS)[0]).astype(np.float32)
+        layers = [*self.layers, Layer(last[:, None], bias)]
+        return Predictor(layers, Correction(base, self.into_first, into_output))
+
+
+class Whitened:
+    """The (copies, rows, features) of the taught rows, uncorrelated so that heads learn fast."""
+
+    def __init__(self, features: np.ndarray) -> None:
+        variances, axes = np.linalg.eigh(features.mT.astype(float) @ features / features.shape[1])
+        self.to_heads = axes / np.sqrt(variances.clip(min=0) + 1e-4)[:, None] @ axes.mT
+        self.features = features @ self.to_heads.astype(np.float32)
+
+
+class HeadStack(Stack):
+    """For each trial, a linear head on each copy of the trunk. It starts by adding nothing."""
+
+    def __init__(self, training: Training, members: int, inputs: Whitened) -> None:
+        super().__init__(training)
+        self.features = nn.Buffer(torch.from_numpy(inputs.features), persistent=False)
+        copies, _, width = inputs.features.shape
+        self.heads = nn.Parameter(torch.zeros(members, copies, width))
+
+    def total_loss(self, rows: Tensor) -> Tensor:
+        batch = self.training_plan.batches.batch(rows, with_inputs=False)
+        corrections = self.heads.transpose(0, 1) @ self.features.index_select(1, rows).mT
+        return self.outcome_loss(batch.base_inputs[:, 0] + corrections, batch).sum()

@@ -1,0 +1,1 @@
+"""Rates, gaps, objectives, counts, intervals and Pareto arithmetic, on plain arrays."""

@@ -1,0 +1,110 @@
+"""Each group's figures with their intervals: the table that audits and reports share."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from fairopt.metrics import intervals
+from fairopt.metrics.counts import UNKNOWN, divide
+from fairopt.metrics.estimates import SHOWN_Z
+from fairopt.metrics.intervals import Rates
+from fairopt.metrics.rates import SELECTION
+from fairopt.metrics.sample import Sample
+
+# Each column is (3, groups): the estimate, and the low and high end of its interval.
+Columns = dict[str, np.ndarray]
+SMALL_GROUP = 30
+
+
+def estimated(rates: Rates) -> np.ndarray:
+    return np.stack([rates.values, *rates.interval(SHOWN_Z)])
+
+
+def reference_group_ids(
+    sample: Sample, decisions: np.ndarray, stated: int | None = None
+) -> np.ndarray:
+    """For each group, the one that its ratios are against: `stated`, or the most favoured of those
+    that are large enough to judge. It is -1 where there is none.
+    """
+    group_index, chosen = sample.spec.group_index, []
+    favoured = sample.by_group(decisions == sample.spec.favourable).values
+    for group_ids in map(group_index.known, range(len(group_index.attributes))):
+        large = group_ids[sample.people[group_ids] >= SMALL_GROUP]
+        best = large[favoured[large].argmax()] if len(large) else -1
+        chosen.append(stated if stated in group_ids else best)
+    return np.repeat(np.array(chosen), np.diff(group_index.starts))
+
+
+def reference_names(sample: Sample, references: np.ndarray) -> list[str | None]:
+    return [
+        sample.spec.group_index.names[group_id][1] if group_id >= 0 else None
+        for group_id in references
+    ]
+
+
+def decision_columns(sample: Sample, decisions: np.ndarray, references: np.ndarray) -> Columns:
+    selected = sample.by_group(decisions)
+    favoured = selected if sample.spec.favourable else 1 - selected
+    columns = {"selection_rate": estimated(selected)}
+    is_unknown = np.isin(np.arange(len(references)) + 1, sample.spec.group_index.starts)
+    is_unknown |= references < 0
+    for name, rates in (("impact_ratio", favoured), ("adverse_ratio", 1 - favoured)):
+        other = rates[references]
+        ratio = divide(rates.values, other.values)
+        ends = [
+            intervals.ratio_lower(rates, other, SHOWN_Z),
+            intervals.ratio_upper(rates, other, SHOWN_Z),
+        ]
+        is_itself = (references == np.arange(len(references))) | np.isnan(ratio)
+        columns[name] = np.where(is_unknown, np.nan, [ratio, *np.where(is_itself, ratio, ends)])
+    return columns
+
+
+def outcome_columns(sample: Sample, decisions: np.ndarray) -> Columns:
+    return {
+        "base_rate": estimated(sample.by_group(sample.labels)),
+        "accuracy": estimated(sample.by_group(decisions == sample.labels)),
+    } | {
+        rate.name: estimated(sample.rate(rate, decisions))
+        for rate in sample.spec.rates
+        if rate != SELECTION
+    }
+
+
+def p_values(sample: Sample, decisions: np.ndarray, references: np.ndarray) -> np.ndarray:
+    """Fisher's exact test of each group's rate against its reference's, on effective counts."""
+    from scipy.stats import fisher_exact
+
+    rates = sample.by_group(decisions)
+    yes = np.nan_to_num(rates.values) * rates.sizes
+    table = np.column_stack([yes, rates.sizes - yes]).round().astype(np.int64)
+    names = sample.spec.group_index.names
+    return np.array(
+        [
+            fisher_exact(table[[group_id, other]]).pvalue
+            if other not in (group_id, -1)
+            and table[other].any()
+            and table[group_id].any()
+            and names[group_id][1] != UNKNOWN
+            else np.nan
+            for group_id, other in enumerate(references)
+        ]
+    )
+
+
+def group_records(
+    sample: Sample, columns: Columns, extras: Mapping[str, Collection[Any]] = {}
+) -> list[dict[str, Any]]:
+    """One record for each group, and for each attribute's unknowns if it has any."""
+    values = {
+        f"{name}{ending}": [v if np.isfinite(v) else None for v in part.tolist()]
+        for name, column in columns.items()
+        for ending, part in zip(("", "_low", "_high"), column, strict=True)
+    } | {name: list(extra) for name, extra in extras.items()}
+    return [
+        {"attribute": attribute, "group": group, "count": int(sample.people[group_id])}
+        | {name: column[group_id] for name, column in values.items()}
+        for group_id, (attribute, group) in enumerate(sample.spec.group_index.names)
+        if group != UNKNOWN or sample.people[group_id]
+    ]

@@ -1,0 +1,250 @@
+"""Several fronts side by side: their areas, and their performance at common gaps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fairopt.errors import InputError, unknown
+from fairopt.metrics.area import Box, contenders
+from fairopt.metrics.bootstrap import resampled_counts
+from fairopt.reports import charts
+from fairopt.reports.html import render
+from fairopt.storage.study import Study
+from fairopt.storage.trials import Record, defined
+
+_MEAN_POINTS = 25
+_SHARES_OF_THE_GAP = (0.75, 0.5, 0.25, 0.1)
+
+
+@dataclass(frozen=True)
+class Front:
+    """One method's front in one study, for one gap."""
+
+    name: str
+    study: Study
+    method: str
+    objective: str
+    gap: str
+
+    def costs(self, part: str) -> np.ndarray:
+        return self.study.spec.costs(self.study.trials.measures[part], self.objective, [self.gap])
+
+    @cached_property
+    def eligible(self) -> np.ndarray:
+        return self.study.trials.eligible & self.study.trials.of(self.method)
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        return contenders(self.costs("val"), self.eligible).tolist()
+
+    def pick(self, limit: float) -> int | None:
+        """The best performer within the limit, both on the validation rows."""
+        values = self.costs("val")
+        within = np.flatnonzero(self.eligible & (values[:, 1] <= limit))
+        return int(within[values[within, 0].argmin()]) if len(within) else None
+
+    def resampled(self, numbers: Sequence[int]) -> np.ndarray:
+        """(resamples, trials, 2) test costs. Fronts with the same rows get the same resamples.
+
+        Accuracy is shifted as guessing is, since an area counts only the lead over guessing.
+        """
+        sample = self.study.samples["test"]
+        decisions = np.array([self.study.decisions(n, "test") for n in numbers], dtype=bool)
+        counts = resampled_counts(sample, decisions.reshape(len(numbers), len(sample.labels)))
+        measures = sample.spec.measure(counts)
+        if numbers:
+            chance = [sample.spec.chance_level(one[0], "accuracy") for one in counts]
+            measures["accuracy"] -= (np.array(chance) - np.mean(chance))[:, None]
+        return sample.spec.costs(measures, self.objective, [self.gap])
+
+
+def compare(
+    studies: Sequence[Study], gap: str | None = None, repeats: Mapping[str, list[Study]] = {}
+) -> tuple[dict[str, Any], str]:
+    """The figures and the page. Differences are from the first front.
+
+    `repeats` holds, by a study's name, the studies that repeat it with other seeds.
+    """
+    objective, gap = studies[0].trials.objective, gap or _common_gap(studies)
+    for study in studies:
+        if gap not in study.spec.gaps:
+            raise unknown("gap", gap, study.spec.gaps)
+    spec = studies[0].spec
+    fronts = [
+        Front(
+            f"{study.name}: {method}" if len(methods) > 1 else study.name,
+            study,
+            method,
+            objective,
+            gap,
+        )
+        for study in studies
+        for methods in [list(dict.fromkeys(study.trials.methods))]
+        for method in methods
+    ]
+    if len(fronts) < 2 and not any(repeats.values()):
+        raise InputError(
+            "There is only one front. Name two studies, or one with repeats or methods."
+        )
+    reference = _reference(fronts)
+    box, notes = _box(fronts[0], reference), _notes(studies, objective)
+    if box is None:
+        notes.append(
+            "Front area is undefined: the reference model's gap, or its lead over guessing, "
+            "can't be told from zero."
+        )
+    widest = spec.gaps[gap].unfairness(reference[f"test_{gap}"] or 0)
+    limits = list(dict.fromkeys(float(f"{share * widest:.2g}") for share in _SHARES_OF_THE_GAP))
+    first = _Scores(fronts[0], box, limits)
+    figures: dict[str, Any] = {
+        "objective": objective,
+        "gap": gap,
+        "shared_test_rows": all(_is_paired(front, fronts[0]) for front in fronts),
+        "notes": notes,
+        "fronts": [
+            first.summary(None),
+            *(_Scores(f, box, limits).summary(first) for f in fronts[1:]),
+        ],
+    }
+    for front, summary in zip(fronts, figures["fronts"], strict=True):
+        others = [replace(front, study=study) for study in repeats.get(front.study.name, [])]
+        others = [other for other in others if other.numbers]
+        summary |= {"seeds": 1 + len(others), "mean_front": _mean_front([front, *others])}
+    means = {one["name"]: one["mean_front"] for one in figures["fronts"] if one["mean_front"]}
+    lines = {front.name: front.study.records(front.numbers) for front in fronts}
+    chart = charts.comparison_chart(lines, means, objective, gap, studies)
+    return figures, render(
+        "comparison.html",
+        **figures,
+        titles=spec.titles,
+        sign=spec.gaps[gap].sign,
+        charts=[chart],
+    )
+
+
+def _mean_front(fronts: list[Front]) -> list[Record]:
+    """The seeds' mean, lowest and highest test performance, at the test gaps that all reach."""
+    curves = [
+        costs[np.isfinite(costs).all(axis=1)]
+        for f in fronts
+        for costs in [f.costs("test")[f.numbers]]
+    ]
+    curves = [curve[np.argsort(curve[:, 1])] for curve in curves if len(curve)]
+    if len(curves) < 2:
+        return []
+    least, most = (max(curve[end, 1] for curve in curves) for end in (0, -1))
+    grid = np.linspace(least, most, _MEAN_POINTS)
+    values = -np.array([np.interp(grid, curve[:, 1], curve[:, 0]) for curve in curves])
+    gaps = fronts[0].study.spec.gaps[fronts[0].gap].unfairness(grid)
+    return [
+        {"gap": gap, "mean": own.mean(), "low": own.min(), "high": own.max()}
+        for gap, own in zip(gaps.tolist(), values.T, strict=True)
+    ]
+
+
+class _Scores:
+    """A front's area and picks, on the test rows and on each resample of them."""
+
+    def __init__(self, front: Front, box: Box | None, limits: list[float]) -> None:
+        self.front = front
+        self.picks = {limit: front.pick(limit) for limit in limits}
+        numbers = [*front.numbers, *(n for n in self.picks.values() if n is not None)]
+        # The first entry is the test rows as they are.
+        values = np.concatenate([front.costs("test")[None, numbers], front.resampled(numbers)])
+        counted = len(front.numbers)
+        self.area = np.array(
+            [
+                box.area(v[:counted]) if box and np.isfinite(v[:, 0]).all() else np.nan
+                for v in values
+            ]
+        )
+        self.performance = {
+            limit: np.nan * self.area if n is None else -values[:, numbers.index(n), 0]
+            for limit, n in self.picks.items()
+        }
+
+    def summary(self, first: "_Scores | None") -> Record:
+        paired = first if first and _is_paired(self.front, first.front) else None
+        objective, gap = self.front.objective, self.front.gap
+        at_gaps = []
+        for limit, number in self.picks.items():
+            record = {} if number is None else self.front.study.records([number])[0]
+            shown = {
+                k: record.get(k)
+                for m in (objective, gap)
+                for end in ("", "_low", "_high")
+                for k in [f"test_{m}{end}"]
+            }
+            difference = self.performance[limit] - (paired.performance[limit] if paired else np.nan)
+            at_gaps.append(
+                {
+                    "limit": round(self.front.study.spec.gaps[gap].unfairness(limit), 6),
+                    "trial": number,
+                }
+                | shown
+                | _spread("difference", difference)
+            )
+        return (
+            {"name": self.front.name, "models": len(self.front.numbers), "paired": bool(paired)}
+            | _spread("area", self.area)
+            | _spread("area_difference", self.area - (paired.area if paired else np.nan))
+            | {"at_gaps": at_gaps}
+        )
+
+
+def _spread(name: str, values: np.ndarray) -> Record:
+    """The estimate, and 1.96 standard deviations of its resamples on either side."""
+    margin = 1.96 * np.std(values[1:])
+    ends = {"": values[0], "_low": values[0] - margin, "_high": values[0] + margin}
+    return {f"{name}{ending}": defined(value) for ending, value in ends.items()}
+
+
+def _is_paired(front: Front, other: Front) -> bool:
+    return front.study.samples["test"].has_same_rows(other.study.samples["test"])
+
+
+def _common_gap(studies: Sequence[Study]) -> str:
+    gaps = studies[0].trials.gaps
+    return next((gap for gap in gaps if all(gap in s.trials.gaps for s in studies)), gaps[0])
+
+
+def _reference(fronts: list[Front]) -> Record:
+    """The unpenalised trial that performs best on its validation rows."""
+    records = [f.study.records([f.study.trials.methods.index(f.method)])[0] for f in fronts]
+    return max(records, key=lambda record: record[f"val_{fronts[0].objective}"] or 0)
+
+
+def _box(front: Front, reference: Record) -> Box | None:
+    study, gap = front.study, front.gap
+    chance = study.spec.chance_level(
+        study.samples["test"].counts(0 * study.samples["test"].labels), front.objective
+    )
+    lowest = reference[f"test_{front.objective}_low"]
+    gaps = np.array([reference[f"test_{gap}{end}"] for end in ("", "_low", "_high")], float)
+    gaps = study.spec.gaps[gap].unfairness(gaps)
+    if lowest is None or lowest <= chance or not gaps[1:].min() > 0:
+        return None
+    return Box(chance, reference[f"test_{front.objective}"], gaps[0])
+
+
+def _notes(studies: Sequence[Study], objective: str) -> list[str]:
+    first, notes = studies[0], []
+    for study in studies[1:]:
+        if not study.samples["test"].has_same_rows(first.samples["test"]):
+            notes.append(
+                f"{study.name!r} and {first.name!r} don't share their test rows, so there are no "
+                "paired intervals, and a difference may come from the rows alone."
+            )
+        groups = [
+            [a for a in s.spec.group_index.attributes if a.is_constrained] for s in (study, first)
+        ]
+        if groups[0] != groups[1]:
+            notes.append(
+                f"{study.name!r} and {first.name!r} measure their gaps between different groups."
+            )
+        if study.trials.objective != objective:
+            notes.append(f"{study.name!r} searched for {study.trials.objective}, not {objective}.")
+    return notes

@@ -1,0 +1,1 @@
+"""Picking a model, confirming its limits, and its effects on groups."""

@@ -1,0 +1,62 @@
+"""Building the model that users ship from a stored trial."""
+
+from collections.abc import Sequence
+
+from fairopt.data.encoding import Encoder
+from fairopt.data.labels import Labels
+from fairopt.files import under
+from fairopt.metrics.objectives import OBJECTIVES
+from fairopt.model.base import Base
+from fairopt.model.calibration import Calibration
+from fairopt.model.predictor import Predictor
+from fairopt.model.served import FairModel
+from fairopt.selection.picking import Request, select
+from fairopt.storage.study import Study
+from fairopt.storage.trials import Record
+
+
+def models_of(study: Study, numbers: Sequence[int]) -> list[FairModel]:
+    """These trials' models, with nothing confirmed about them."""
+    unconfirmed: Record = {"confirmed": False, "bounds": {}}
+    return _models(study, [record | unconfirmed for record in study.records(numbers)])
+
+
+def chosen_model(study: Study, request: Request) -> FairModel:
+    return _models(study, [select(study, request)])[0]
+
+
+def calibration_of(study: Study, trial: int) -> Calibration:
+    details = study.details(trial)[0]
+    if "calibration" in details:
+        return Calibration(*details["calibration"].tolist())
+    return Calibration.fit(details["bins"], details["edges"])
+
+
+def predictors_of(study: Study, numbers: Sequence[int]) -> list[Predictor]:
+    details = [study.details(number, "weights") for number in numbers]
+    keys = {metadata["base"] for _, metadata in details if metadata["base"]}
+    bases = {key: Base.unpack(*study.storage.get(f"bases/{key}")) for key in keys}
+    return [
+        Predictor.unpack(under("weights", arrays), metadata, bases.get(metadata["base"]))
+        for arrays, metadata in details
+    ]
+
+
+def _models(study: Study, records: list[Record]) -> list[FairModel]:
+    encoder, labels = Encoder.from_json(study.metadata.encoder), Labels(**study.metadata.labels)
+    predictors = predictors_of(study, [record["trial"] for record in records])
+    spec = study.spec
+    shown = spec.with_worst_off([*OBJECTIVES, "decision_rate", *spec.gaps])
+    origin = {
+        "study": study.name,
+        "predicts": f"{labels.target} = {labels.positive!r}",
+        "attributes": [attribute.name for attribute in study.spec.group_index.attributes],
+        "fingerprint": study.metadata.fingerprint,
+        "shown": {name: spec.titles[name] for name in shown},
+    }
+    return [
+        FairModel(
+            encoder, predictor, calibration_of(study, record["trial"]), labels, record | origin
+        )
+        for predictor, record in zip(predictors, records, strict=True)
+    ]

@@ -1,1 +1,0 @@
-"""The study folder, which is the one source of truth."""

@@ -1,0 +1,1 @@
+"""MLflow's view of the studies."""
