@@ -23,8 +23,9 @@ from fairopt.metrics.counts import UNKNOWN, GroupIndex
 from fairopt.metrics.rates import SELECTION
 from fairopt.metrics.sample import Sample
 from fairopt.metrics.spec import MetricSpec
+from fairopt.metrics.wording import defined, with_ends
 from fairopt.selection.effects import find_reference
-from fairopt.storage.trials import Record, defined
+from fairopt.storage.trials import Record
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,8 @@ def audit_table(
     )
     spec = MetricSpec(group_index, words.favourable, "tpr" if words.favourable else "fpr")
     everyone = Sample(spec, group_ids, np.zeros(len(group_ids), np.int8), weights[used], entities)
-    references = group_table.reference_group_ids(
-        everyone, decisions, find_reference(group_index, reference)
-    )
+    stated = find_reference(group_index, reference)
+    references = group_table.reference_group_ids(everyone, decisions, stated)
     columns = group_table.decision_columns(everyone, decisions, references)
     on_decisions = [name for name, gap in spec.gaps.items() if gap.rates == (SELECTION,)]
     gaps = _gaps(everyone, decisions, ["decision_rate", *on_decisions])
@@ -96,9 +96,8 @@ def audit_table(
                 f"The decisions do worse than guessing, so {target!r} probably runs the other way. "
                 f"Say with --target-positive which of its values calls for {words.positive!r}."
             )
-        labelled = Sample(
-            spec, group_ids[known], labels[known], everyone.weights[known], entities[known]
-        )
+        rows = group_ids[known], labels[known], everyone.weights[known], entities[known]
+        labelled = Sample(spec, *rows)
         columns |= group_table.outcome_columns(labelled, decisions[known])
         on_errors = [name for name in spec.gaps if name not in on_decisions]
         errors = _gaps(labelled, decisions[known], ["accuracy", *on_errors])
@@ -174,7 +173,8 @@ def _labels(
 
 
 def _gaps(sample: Sample, decisions: np.ndarray, names: Sequence[str]) -> dict[str, Record]:
-    attributes, found = sample.spec.group_index.attributes, {}
+    attributes = sample.spec.group_index.attributes
+    found: dict[str, Record] = {one.name: {} for one in attributes}
     counts, estimates = sample.counts(decisions), sample.estimates(decisions)
     too_small = {}
     for rate in sample.spec.rates:
@@ -186,11 +186,6 @@ def _gaps(sample: Sample, decisions: np.ndarray, names: Sequence[str]) -> dict[s
         spec = replace(sample.spec, group_index=group_index, too_small=too_small)
         measures = spec.measure(counts)
         intervals = replace(estimates, spec=spec).intervals(np.array(np.nan))
-        found[own.name] = {
-            f"{name}{ending}": defined(float(value))
-            for name in names
-            for ending, value in zip(
-                ("", "_low", "_high"), (measures[name], *intervals[name]), strict=True
-            )
-        }
+        for name in names:
+            found[own.name] |= with_ends(name, [measures[name], *intervals[name]])
     return found

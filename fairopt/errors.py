@@ -1,8 +1,10 @@
 """The errors and warnings that users see, and the wording that they share."""
 
+import logging
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from difflib import get_close_matches
 from functools import wraps
 from typing import Any, ParamSpec, SupportsInt, TypeVar
@@ -36,6 +38,17 @@ class Notice(UserWarning):
 
 def warn(notice: str) -> None:
     warnings.warn(as_keywords(notice), Notice, stacklevel=3)
+
+
+@contextmanager
+def quiet(*libraries: str) -> Iterator[None]:
+    """Keep their logs, and the warnings that they raise about themselves, from the user."""
+    with ExitStack() as restore, warnings.catch_warnings():
+        for logger in map(logging.getLogger, libraries):
+            restore.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+            warnings.filterwarnings("ignore", module=logger.name)
+        yield
 
 
 def as_keywords(message: str) -> str:

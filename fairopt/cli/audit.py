@@ -1,7 +1,7 @@
 """`audit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,9 +9,6 @@ from fairopt.cli import options
 from fairopt.cli.options import option
 from fairopt.cli.output import notify, show, show_json, show_table
 from fairopt.metrics.wording import with_interval
-
-if TYPE_CHECKING:
-    pass
 
 
 def audit(

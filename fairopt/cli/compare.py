@@ -1,7 +1,7 @@
 """`compare`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,9 +9,6 @@ from fairopt.cli import options
 from fairopt.cli.options import option
 from fairopt.cli.output import notify, show_json, show_table
 from fairopt.metrics.wording import with_interval
-
-if TYPE_CHECKING:
-    pass
 
 
 def compare(
@@ -41,7 +38,7 @@ def compare(
         fronts, objective = figures["fronts"], figures["objective"]
         header = ["front", "area", "difference"]
         header += [
-            f"{objective} at {figures['gap']} {one['limit']:g}" for one in fronts[0]["at_gaps"]
+            f"{objective} at {figures['gap']} {at['limit']:g}" for at in fronts[0]["at_gaps"]
         ]
         rows = [
             [
@@ -52,11 +49,5 @@ def compare(
             for front in fronts
         ]
         show_table(header, rows, left=[0])
-    deliver_page(
-        page,
-        out,
-        Destination.of(studies, tracking_uri),
-        "comparisons",
-        ", ".join(names)[:200],
-        figures,
-    )
+    destination = Destination.of(studies, tracking_uri)
+    deliver_page(page, out, destination, "comparisons", ", ".join(names)[:200], figures)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from fairopt.cli.options import AsJson, HomeOption, StudyName, switch
 from fairopt.cli.output import notify, say, show, show_file, show_json, show_table
 from fairopt.errors import InputError
+from fairopt.metrics.wording import ENDINGS
 
 if TYPE_CHECKING:
     from fairopt.storage.study import Study
@@ -69,7 +70,7 @@ def show_trials(study: "Study", numbers: Sequence[int], more: Sequence[str] = ()
 
 
 def _with_margin(record: dict[str, Any], name: str) -> str | None:
-    value, low, high = (record[f"test_{name}{ending}"] for ending in ("", "_low", "_high"))
+    value, low, high = (record[f"test_{name}{ending}"] for ending in ENDINGS)
     if value is None or low is None or high is None:
         return None
     if name.endswith(("_lowest", "_highest")):

@@ -67,10 +67,8 @@ def init(
     out = out or Path(f"{name_from(file)}.toml")
     if out.suffix != ".toml" or out.exists():
         raise InputError(f"Can't write {out}: name a new file that ends in .toml with --out.")
-    wanted = [
-        *filter(None, [target]),
-        *(n for rule in sensitive or [] for n in possible_columns(rule)),
-    ]
+    wanted = [name for rule in sensitive or [] for name in possible_columns(rule)]
+    wanted += filter(None, [target])
     table = read_table(file, wanted, sheet=sheet, encoding=encoding, decimal=decimal)
     notify(table.notices)
     for rule in sensitive or []:

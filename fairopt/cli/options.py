@@ -11,6 +11,9 @@ import typer
 from fairopt.config import StudyConfig, declared
 
 Command = Callable[..., None]
+# The first of these words in a setting's annotation gives its option's type.
+_KINDS: dict[str, Any] = {"list": list[str], "dict": list[str], "str": str, "Literal": str}
+_KINDS |= {"bool": bool, "int": int, "float": float}
 
 
 def option(flag: str, metavar: str, text: str) -> Any:
@@ -39,14 +42,7 @@ def with_settings(command: Command) -> Command:
     for key, field in StudyConfig.model_fields.items():
         if field.description:
             words = re.findall(r"\w+", str(field.annotation))
-            kinds: dict[str, Any] = {
-                "list": list[str],
-                "dict": list[str],
-                "str": str,
-                "Literal": str,
-            }
-            kinds |= {"bool": bool, "int": int, "float": float}
-            kind: Any = next(kind for word, kind in kinds.items() if word in words)
+            kind: Any = next(kind for word, kind in _KINDS.items() if word in words)
             annotation = Annotated[kind | None, flag_of(key)]
             added.append(
                 Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

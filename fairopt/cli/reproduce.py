@@ -45,11 +45,5 @@ def reproduce(
         show_json(result.figures)
     else:
         show("\n".join(result.summary))
-    deliver_page(
-        result.page,
-        out,
-        Destination.of(studies, tracking_uri),
-        "reproductions",
-        paper,
-        result.figures,
-    )
+    destination = Destination.of(studies, tracking_uri)
+    deliver_page(result.page, out, destination, "reproductions", paper, result.figures)

@@ -69,11 +69,8 @@ def select(
     if as_json:
         show_json(model.card)
         return
-    show_trials(
-        study,
-        [model.card["trial"]],
-        [gap for gap in request.limits if gap not in study.trials.gaps],
-    )
+    unsearched = [gap for gap in request.limits if gap not in study.trials.gaps]
+    show_trials(study, [model.card["trial"]], unsearched)
     for group in model.card["against_reference"]:
         ratio = with_interval(group, "impact_ratio", "")
         show(f"{group['group']} against {group['against']}: impact ratio {ratio}")

@@ -16,8 +16,7 @@ _HOST = "127.0.0.1"
 
 
 def ui(
-    port: Annotated[int, option("--port", "PORT", "Default: 5000.")] = 5000,
-    home: HomeOption = None,
+    port: Annotated[int, option("--port", "PORT", "Default: 5000.")] = 5000, home: HomeOption = None
 ) -> None:
     """Browse the studies in MLflow."""
     from fairopt.storage.home import Home

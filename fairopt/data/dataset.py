@@ -151,18 +151,8 @@ def prepare(table: Table, config: StudyConfig, stored: StoredReading | None = No
     # Stated test rows have no say. Dealt ones do, or the seed could tip the choice.
     seen = ~masks[TEST] if config.split else slice(None)
     objective = objective_for(config, words, labels[seen], weights[seen], notices)
-    return Dataset(
-        train,
-        validation,
-        test,
-        encoder,
-        words,
-        spec,
-        objective,
-        features.left_out,
-        notices,
-        incumbent,
-    )
+    parts = train, validation, test
+    return Dataset(*parts, encoder, words, spec, objective, features.left_out, notices, incumbent)
 
 
 def read_weights(
@@ -269,12 +259,8 @@ def _spec(
     too_small: dict[str, list[int]] = {}
     spec = MetricSpec(group_index, words.favourable, eo_rate, config.eodds, too_small, config.rates)
     searched = {rate: gap for gap in config.gaps for rate in spec.gaps[gap].rates}
-    constrained = np.concatenate(
-        [group_index.known(attribute) for attribute in group_index.constrained]
-    )
-    known = np.concatenate(
-        [group_index.known(index) for index in range(len(group_index.attributes))]
-    )
+    constrained = group_index.known(*group_index.constrained)
+    known = group_index.known(*range(len(group_index.attributes)))
     for rate in spec.rates:
         sizes = counts.sum(axis=-1) @ rate.labels
         for fewest in (MIN_GROUP_ROWS, _MIN_GROUP_ROWS_AT_A_PINCH):
@@ -285,7 +271,7 @@ def _spec(
         if rate not in searched or not len(named):
             continue
         which = "" if rate.labels.all() else f" with the label {words[rate.labels[1]]!r}"
-        small = ", ".join(f"{group_index.names[s][1]!r} ({sizes[s]:.0f})" for s in named)
+        small = ", ".join(f"{group_index.group(s)!r} ({sizes[s]:.0f})" for s in named)
         problem = f"Too few validation rows{which} to measure {searched[rate]} for {small}"
         if not spec.compared(rate):
             raise InputError(

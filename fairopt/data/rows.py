@@ -55,15 +55,13 @@ def strata(group_index: GroupIndex, group_ids: np.ndarray, labels: np.ndarray) -
     """One number for each combination of constrained groups and label."""
     combined = labels.astype(np.int64)
     for attribute in group_index.constrained:
-        combined = np.unique(
-            combined * group_index.size + group_ids[:, attribute], return_inverse=True
-        )[1]
+        codes = combined * group_index.size + group_ids[:, attribute]
+        _, combined = np.unique(codes, return_inverse=True)
     return combined
 
 
 def constrained_groups(group_index: GroupIndex, group_ids: np.ndarray) -> np.ndarray:
     """One number for each combination of constrained groups, and -1 where one is unknown."""
-    known = np.all(
-        [np.isin(group_ids[:, a], group_index.known(a)) for a in group_index.constrained], axis=0
-    )
+    constrained = group_index.constrained
+    known = np.isin(group_ids[:, constrained], group_index.known(*constrained)).all(axis=1)
     return np.where(known, strata(group_index, group_ids, np.zeros(len(group_ids))), -1)

@@ -35,9 +35,8 @@ def stratified_split(
 def folds_of(rows: Rows, group_index: GroupIndex, seed: int) -> np.ndarray:
     """Each row's fold. A large table needs fewer, since a model of half of it is nearly as good."""
     count = int(np.clip(round(_FOLDED_ROWS / len(rows)), 2, 5))
-    folds = stratified_split(
-        strata(group_index, rows.group_ids, rows.labels), rows.entities, [1 / count] * count, seed
-    )
+    cells = strata(group_index, rows.group_ids, rows.labels)
+    folds = stratified_split(cells, rows.entities, [1 / count] * count, seed)
     present, folds = np.unique(folds, return_inverse=True)
     if len(present) < 2:
         raise InputError("The training rows all belong to one entity. Check --entity.")

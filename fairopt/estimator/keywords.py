@@ -49,9 +49,8 @@ def settings_of(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], Extensions
         settings["seed"] = int(check_random_state(keywords["random_state"]).randint(2**31 - 1))
     gaps = _listed(settings.get("gaps", "dp"))
     rates = _listed(settings.get("rates", []))
-    settings["rates"] = rates + [
-        g for g in gaps if isinstance(g, Rate) and g not in (*RATES, *rates)
-    ]
+    new = [gap for gap in gaps if isinstance(gap, Rate) and gap not in (*RATES, *rates)]
+    settings["rates"] = rates + new
     settings["gaps"] = [gap.gap if isinstance(gap, Rate) else gap for gap in gaps]
     methods = [_as_method(one) for one in _listed(settings.get("methods", "mlp"))]
     own = {one.__name__: one for one in methods if not isinstance(one, str)}

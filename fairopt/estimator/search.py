@@ -87,14 +87,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         """
         if y is None and self.target is None:
             raise InputError("FairSearch requires y to be passed, but the target y is None.")
-        request = Request(
-            None,
-            self.max_gap,
-            self.min_ratio,
-            self.max_accuracy_loss,
-            self.confidence,
-            self.reference,
-        )
+        limits = self.max_gap, self.min_ratio, self.max_accuracy_loss
+        request = Request(None, *limits, self.confidence, self.reference)
         settings, extensions = settings_of(self.get_params(deep=False))
         features = table_of(X, y, sensitive_features, settings)
         roles = {"weight": sample_weight, "split": split, "entity": entity}
@@ -168,9 +162,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         level = self.confidence if confidence is None else confidence
         reference = reference or self.reference
-        request = Request(
-            None, max_gap, min_ratio, max_accuracy_loss, level, reference, skip_small_groups
-        )
+        limits = max_gap, min_ratio, max_accuracy_loss
+        request = Request(None, *limits, level, reference, skip_small_groups)
         self._refuse_a_guess(request.limits)
         model = chosen_model(self.study_, request)
         self.study_.note_selection(model.card)

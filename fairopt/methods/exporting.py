@@ -78,20 +78,14 @@ def one_logit(outputs: torch.Tensor) -> torch.Tensor:
 def _layers_of(model: Any) -> list[Layer]:
     if not isinstance(model, nn.Module):
         is_linear = hasattr(model, "coef_") and hasattr(model, "intercept_")
-        return (
-            [Layer(np.reshape(model.coef_, (-1, 1)), np.ravel(model.intercept_))]
-            if is_linear
-            else []
-        )
+        return [Layer(model.coef_.reshape(-1, 1), np.ravel(model.intercept_))] if is_linear else []
     layers: list[Layer] = []
     for name, part in _steps(model):
         if isinstance(part, nn.Linear):
             bias = np.zeros(part.out_features) if part.bias is None else as_array(part.bias)
             layers.append(Layer(as_array(part.weight).T, bias))
         elif isinstance(part, nn.BatchNorm1d):
-            zero, one = (
-                as_array(part(torch.full((1, part.num_features), v)))[0] for v in (0.0, 1.0)
-            )
+            zero, one = as_array(part(torch.arange(2.0)[:, None].repeat(1, part.num_features)))
             layers.append(Layer(np.diag(one - zero), zero))
         elif name in ACTIVATIONS and layers:
             layers[-1] = Layer(layers[-1].weight, layers[-1].bias, name)

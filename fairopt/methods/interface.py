@@ -62,11 +62,7 @@ class Choice:
 
 Space = list[Axis | Choice]
 # The settings that only some methods read.
-METHOD_SETTINGS = {
-    "penalise",
-    "callbacks",
-    *(f"network.{key}" for key in NetworkConfig.model_fields),
-}
+METHOD_SETTINGS = {"penalise", "callbacks"} | {f"network.{k}" for k in NetworkConfig.model_fields}
 
 
 @dataclass(frozen=True)
@@ -83,9 +79,8 @@ class Task:
 
     @cached_property
     def projection(self) -> Projection:
-        return Projection(
-            self.encoder, self.train.codes, self.config.network.encoding or "standard"
-        )
+        encoding = self.config.network.encoding or "standard"
+        return Projection(self.encoder, self.train.codes, encoding)
 
     @cached_property
     def X(self) -> np.ndarray:
@@ -112,6 +107,11 @@ class Task:
         """What an error on each label costs, so that a margin of zero suits the objective."""
         totals = np.bincount(self.train.labels, self.train.weights, minlength=2)
         return OBJECTIVES[self.objective].error_costs(totals)
+
+    @property
+    def cost_log_odds(self) -> float:
+        """What the class weights add to a model's log-odds."""
+        return float(np.log(self.class_weights[1] / self.class_weights[0]))
 
 
 class Method(ABC):

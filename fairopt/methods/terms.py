@@ -74,9 +74,8 @@ class Term:
 
     def axis(self) -> Axis:
         if self.is_adaptive:
-            return Axis(
-                self.parameter, 1.0, (0, 1), (0, 0.25 if self.gap.is_difference else 0.6), 0.05
-            )
+            widest = 0.25 if self.gap.is_difference else 0.6
+            return Axis(self.parameter, 1.0, (0, 1), (0, widest), 0.05)
         # A group's logits move by about λ over its share, so the smaller share sets the scale.
         unit = float(self.shares[self.compared[0]].min())
         return Axis(

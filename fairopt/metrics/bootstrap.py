@@ -16,9 +16,8 @@ def resampled_counts(sample: Sample, decisions: np.ndarray) -> np.ndarray:
     """
     random = np.random.default_rng(0)
     entities, entity_of_row = np.unique(sample.entities, return_inverse=True)
-    kinds, kind_of_row = np.unique(
-        np.column_stack([sample.group_ids, sample.labels]), axis=0, return_inverse=True
-    )
+    cells = np.column_stack([sample.group_ids, sample.labels])
+    kinds, kind_of_row = np.unique(cells, axis=0, return_inverse=True)
     counts = np.zeros((RESAMPLES, len(decisions), sample.spec.group_index.size, 2, 2))
     for start in range(0, RESAMPLES, _AT_ONCE):
         weights = random.poisson(1, (_AT_ONCE, len(entities)))[:, entity_of_row] * sample.weights

@@ -69,11 +69,7 @@ class Constraints:
         for gap in self.gaps:
             # A sum of two bounds fails if either does, so there each gets half of the error.
             level = (1 + confidence) / 2 if gap.is_sum and confidence else confidence
-            by_rate = [
-                hypothesis.worst(estimates, level)
-                for hypothesis in hypotheses
-                if hypothesis.gap == gap
-            ]
+            by_rate = [one.worst(estimates, level) for one in hypotheses if one.gap == gap]
             found[gap.name] = gap.unfairness(gap.combine(by_rate))
         return found
 
@@ -95,19 +91,10 @@ class Constraints:
     def not_covered(self) -> list[str]:
         """The groups that some hypothesis leaves out, of the constrained and the reference's."""
         group_index = self.spec.group_index
-        attributes = {
-            *group_index.constrained,
-            *([] if self.reference is None else [group_index.attribute_of(self.reference)]),
-        }
-        group_ids = np.concatenate(
-            [group_index.known(attribute) for attribute in sorted(attributes)]
-        )
-        left_out = {
-            group_id
-            for hypothesis in self.hypotheses()
-            for group_id in np.setdiff1d(group_ids, hypothesis.pairs)
-        }
-        return [group_index.names[group_id][1] for group_id in sorted(left_out)]
+        own = [] if self.reference is None else [group_index.attribute_of(self.reference)]
+        group_ids = group_index.known(*group_index.constrained, *own)
+        left_out = {n for one in self.hypotheses() for n in np.setdiff1d(group_ids, one.pairs)}
+        return [group_index.group(group_id) for group_id in sorted(left_out)]
 
     def _pairs(self, gap: Gap, rate: Rate) -> np.ndarray:
         group_index, reference = self.spec.group_index, self.reference

@@ -6,6 +6,7 @@ for each of its groups, then one for the rows whose group is unknown.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import SupportsIndex
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Attribute:
 
 @dataclass(frozen=True)
 class GroupIndex:
-    """Which groups of a counts table belong to which attribute."""
+    """Which ids of a counts table belong to which attribute and group."""
 
     attributes: list[Attribute]
 
@@ -42,21 +43,22 @@ class GroupIndex:
 
     @cached_property
     def constrained(self) -> list[int]:
-        return [
-            index for index, attribute in enumerate(self.attributes) if attribute.is_constrained
-        ]
+        return [index for index, one in enumerate(self.attributes) if one.is_constrained]
 
     @cached_property
     def names(self) -> list[tuple[str, str]]:
-        """The attribute and group of each group."""
+        """The attribute and the group of each id."""
         return [(a.name, group) for a in self.attributes for group in [*a.groups, UNKNOWN]]
 
     def attribute_of(self, group_id: int) -> int:
         return int(np.searchsorted(self.starts, group_id, side="right")) - 1
 
-    def known(self, attribute: int) -> np.ndarray:
-        """The groups of an attribute's groups, without its unknown group."""
-        return np.arange(self.starts[attribute], self.starts[attribute + 1] - 1)
+    def group(self, group_id: SupportsIndex) -> str:
+        return self.names[group_id][1]
+
+    def known(self, *attributes: int) -> np.ndarray:
+        """The ids of these attributes' groups, without the unknown ones."""
+        return np.hstack([np.arange(self.starts[a], self.starts[a + 1] - 1) for a in attributes])
 
     def group_ids(self, codes: list[np.ndarray]) -> np.ndarray:
         """Turn each attribute's group numbers (-1 for unknown) into (rows, attributes) groups."""

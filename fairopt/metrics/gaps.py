@@ -108,9 +108,7 @@ def gaps_of(
     rates: Sequence[Rate] = RATES, favourable: int = 1, eo_rate: str = "tpr", eodds: str = "max"
 ) -> dict[str, Gap]:
     """Each rate's own gap, and those that are built on several or on the favourable label."""
-    selection, *others = (
-        Gap(rate.gap, f"Gap in {rate.title} ({rate.gap})", (rate,)) for rate in rates
-    )
+    selection, *others = (Gap(one.gap, f"Gap in {one.title} ({one.gap})", (one,)) for one in rates)
     opportunity = TPR if eo_rate == TPR.name else FPR
     gaps = [
         selection,

@@ -1,6 +1,6 @@
 """Each group's figures with their intervals: the table that audits and reports share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from fairopt.metrics.estimates import SHOWN_Z
 from fairopt.metrics.intervals import Rates
 from fairopt.metrics.rates import SELECTION
 from fairopt.metrics.sample import Sample
+from fairopt.metrics.wording import with_ends
 
 # Each column is (3, groups): the estimate, and the low and high end of its interval.
 Columns = dict[str, np.ndarray]
@@ -37,10 +38,7 @@ def reference_group_ids(
 
 
 def reference_names(sample: Sample, references: np.ndarray) -> list[str | None]:
-    return [
-        sample.spec.group_index.names[group_id][1] if group_id >= 0 else None
-        for group_id in references
-    ]
+    return [sample.spec.group_index.group(one) if one >= 0 else None for one in references]
 
 
 def decision_columns(sample: Sample, decisions: np.ndarray, references: np.ndarray) -> Columns:
@@ -53,8 +51,7 @@ def decision_columns(sample: Sample, decisions: np.ndarray, references: np.ndarr
         other = rates[references]
         ratio = divide(rates.values, other.values)
         ends = [
-            intervals.ratio_lower(rates, other, SHOWN_Z),
-            intervals.ratio_upper(rates, other, SHOWN_Z),
+            end(rates, other, SHOWN_Z) for end in (intervals.ratio_lower, intervals.ratio_upper)
         ]
         is_itself = (references == np.arange(len(references))) | np.isnan(ratio)
         columns[name] = np.where(is_unknown, np.nan, [ratio, *np.where(is_itself, ratio, ends)])
@@ -94,17 +91,15 @@ def p_values(sample: Sample, decisions: np.ndarray, references: np.ndarray) -> n
 
 
 def group_records(
-    sample: Sample, columns: Columns, extras: Mapping[str, Collection[Any]] = {}
+    sample: Sample, columns: Columns, extras: Mapping[str, Sequence[Any]] = {}
 ) -> list[dict[str, Any]]:
     """One record for each group, and for each attribute's unknowns if it has any."""
-    values = {
-        f"{name}{ending}": [v if np.isfinite(v) else None for v in part.tolist()]
-        for name, column in columns.items()
-        for ending, part in zip(("", "_low", "_high"), column, strict=True)
-    } | {name: list(extra) for name, extra in extras.items()}
-    return [
-        {"attribute": attribute, "group": group, "count": int(sample.people[group_id])}
-        | {name: column[group_id] for name, column in values.items()}
-        for group_id, (attribute, group) in enumerate(sample.spec.group_index.names)
-        if group != UNKNOWN or sample.people[group_id]
-    ]
+    records = []
+    for at, (attribute, group) in enumerate(sample.spec.group_index.names):
+        if group != UNKNOWN or sample.people[at]:
+            record: dict[str, Any] = {"attribute": attribute, "group": group}
+            record["count"] = int(sample.people[at])
+            for name, column in columns.items():
+                record |= with_ends(name, column[:, at])
+            records.append(record | {name: extra[at] for name, extra in extras.items()})
+    return records

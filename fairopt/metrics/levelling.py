@@ -27,9 +27,8 @@ class WorstOff:
             favoured = divide(own[..., spec.favourable].sum(axis=1), own.sum(axis=(1, 2)))
             has_label = rate.labels[sample.labels]
             for group_ids in spec.compared(rate):
-                is_member = (sample.group_ids == group_ids[favoured[group_ids].argmin()]).any(
-                    axis=1
-                )
+                worst_off = group_ids[favoured[group_ids].argmin()]
+                is_member = (sample.group_ids == worst_off).any(axis=1)
                 self._rows.append(np.flatnonzero(is_member & has_label))
 
     def is_levelled_down(self, decisions: np.ndarray) -> bool:

@@ -37,9 +37,8 @@ class Sample:
         return np.bincount(self.group_ids.ravel(), minlength=self.spec.group_index.size)
 
     def counts(self, decisions: np.ndarray) -> np.ndarray:
-        return ConfusionCounter(self.spec.group_index, self.group_ids, self.labels, self.weights)(
-            decisions
-        )
+        count = ConfusionCounter(self.spec.group_index, self.group_ids, self.labels, self.weights)
+        return count(decisions)
 
     def has_same_rows(self, other: "Sample") -> bool:
         names = ("labels", "weights", "entities")
@@ -54,9 +53,7 @@ class Sample:
         """For each of the estimated rates, the independent rows that a unit of weight is worth."""
         counted = RateEstimates.from_counts(self.spec, self.counts(decisions)).rates
         found = self.estimates(decisions).rates
-        return {
-            name: np.atleast_1d(divide(found[name].sizes, counted[name].sizes)) for name in found
-        }
+        return {n: np.atleast_1d(divide(found[n].sizes, counted[n].sizes)) for n in found}
 
     def by_group(self, outcomes: np.ndarray) -> Rates:
         """How often `outcomes` is true among each group's rows."""
@@ -67,7 +64,7 @@ class Sample:
         values, sizes, skew = np.stack([part.parts for part in parts], axis=1)
         return Rates(np.fmax.reduce(values), sizes.sum(axis=0), skew.sum(axis=0))
 
-    def change_by_group_id(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    def change_by_group(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """(3, groups): the change in each group's share of true outcomes, and its interval."""
         size, steps = self.spec.group_index.size, after.astype(float) - before
         parts = []
@@ -138,11 +135,9 @@ class Sample:
 
     def _groups(self, attribute: int | None) -> np.ndarray:
         """Each row's group; with no attribute, everyone is in the first."""
-        return (
-            np.zeros(len(self.labels), np.intp)
-            if attribute is None
-            else self.group_ids[:, attribute]
-        )
+        if attribute is None:
+            return np.zeros(len(self.labels), np.intp)
+        return self.group_ids[:, attribute]
 
     @cached_property
     def _moments(self) -> dict[tuple[int | None, Rate], np.ndarray]:

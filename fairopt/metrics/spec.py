@@ -77,17 +77,8 @@ class MetricSpec:
 
     def compared(self, rate: Rate) -> list[np.ndarray]:
         """For each constrained attribute, the groups whose `rate` is compared."""
-        small = self.small(rate)
-        kept = [
-            np.array(
-                [
-                    group_id
-                    for group_id in self.group_index.known(index).tolist()
-                    if group_id not in small
-                ]
-            )
-            for index in self.group_index.constrained
-        ]
+        index = self.group_index
+        kept = [np.setdiff1d(index.known(a), self.small(rate)) for a in index.constrained]
         return [group_ids for group_ids in kept if len(group_ids) > 1]
 
     def pair(self, rate: Rate) -> np.ndarray | None:
@@ -97,10 +88,8 @@ class MetricSpec:
 
     def measure(self, counts: np.ndarray) -> Measures:
         """Map (..., groups, 2, 2) counts to every measure; NaN means undefined, as AUC is here."""
-        overall, values = (
-            self.group_index.overall(counts),
-            {rate: rate(counts) for rate in self.rates},
-        )
+        overall = self.group_index.overall(counts)
+        values = {rate: rate(counts) for rate in self.rates}
         measures = {name: objective(overall) for name, objective in OBJECTIVES.items()}
         measures[DECISION_RATE.name] = DECISION_RATE(overall)
         for name, gap in self.gaps.items():
@@ -141,18 +130,12 @@ class MetricSpec:
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any], own_rates: Sequence[Rate]) -> Self:
-        group_index = GroupIndex(
-            [
-                Attribute(e["name"], e["groups"], e["steers"])
-                for e in content["layout"]["attributes"]
-            ]
-        )
+        stored = content["layout"]["attributes"]
+        group_index = GroupIndex([Attribute(a["name"], a["groups"], a["steers"]) for a in stored])
         return cls(group_index, own_rates=own_rates, **{name: content[name] for name in _PLAIN})
 
     def _spread(self, gap: Gap, rate: Rate, by_group: np.ndarray) -> np.ndarray:
-        spreads = [
-            gap.spread(gap.oriented(by_group[..., group_ids])) for group_ids in self.compared(rate)
-        ]
+        spreads = [gap.spread(gap.oriented(by_group[..., ids])) for ids in self.compared(rate)]
         return np.max(spreads, axis=0) if spreads else np.full(by_group.shape[:-1], np.nan)
 
 

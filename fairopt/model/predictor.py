@@ -118,15 +118,10 @@ class Predictor:
             head = self.head.text if isinstance(self.head, Trees) else self.head
             more = {"head": head, "threshold": self.threshold} if head else {}
             return arrays, {"activations": activations, "base": None} | more
-        arrays["into_first"], arrays["into_output"] = (
-            self.correction.into_first,
-            self.correction.into_output,
-        )
-        return arrays, {
-            "activations": activations,
-            "base": self.correction.base.key,
-            "centre": self.correction.centre,
-        }
+        arrays["into_first"] = self.correction.into_first
+        arrays["into_output"] = self.correction.into_output
+        key, centre = self.correction.base.key, self.correction.centre
+        return arrays, {"activations": activations, "base": key, "centre": centre}
 
     @classmethod
     def unpack(cls, arrays: Arrays, metadata: Json, base: Base | None) -> Self:
@@ -155,9 +150,7 @@ def in_chunks(
 def margins(predictors: Sequence[Predictor], chunks: Sequence[Inputs]) -> np.ndarray:
     """Score the rows of all chunks: (predictors, rows)."""
     with np.errstate(invalid="ignore", over="ignore"):
-        return np.hstack(
-            [np.stack([predictor(chunk) for predictor in predictors]) for chunk in chunks]
-        )
+        return np.hstack([np.stack([one(chunk) for one in predictors]) for chunk in chunks])
 
 
 def score_codes(

@@ -180,13 +180,10 @@ def load_model(path: str | os.PathLike[str]) -> FairModel:
     content = files.read_json(description)
     files.check_format(description, content, MODEL_FORMAT)
     weights, metadata = files.read_arrays(Path(path) / "weights.safetensors")
-    base = (
-        Base.unpack(*files.read_arrays(Path(path) / "base.safetensors"))
-        if metadata["base"]
-        else None
-    )
+    base_file = Path(path) / "base.safetensors"
+    base = Base.unpack(*files.read_arrays(base_file)) if metadata["base"] else None
     if base and base.key != metadata["base"]:
-        raise files.damaged(Path(path) / "base.safetensors", "it belongs to another model")
+        raise files.damaged(base_file, "it belongs to another model")
     predictor = Predictor.unpack(weights, metadata, base)
     try:
         return FairModel(

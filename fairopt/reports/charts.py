@@ -8,13 +8,13 @@ import numpy as np
 
 from fairopt.metrics.objectives import OBJECTIVES
 from fairopt.metrics.spec import MetricSpec
-from fairopt.metrics.wording import with_interval
+from fairopt.metrics.wording import defined, with_interval
 from fairopt.reports.front_plot import view_limits
 from fairopt.reports.html import render
 from fairopt.reports.plots import GREY, colour
 from fairopt.storage.study import Study
 from fairopt.storage.summary import roles
-from fairopt.storage.trials import Record, defined
+from fairopt.storage.trials import Record
 
 Chart = dict[str, Any]
 
@@ -34,13 +34,8 @@ def report_chart(
     if not OBJECTIVES[trials.objective].needs_scores and not trials.failed[trials.unpenalised]:
         plot.traces.append(_threshold_curve(study, gap))
     plot.dots(study.records(trials.front()), None, color=GREY, size=5)
-    plot.dots(
-        study.records([trials.unpenalised]),
-        "no penalty",
-        color="black",
-        size=15,
-        symbol="square-open",
-    )
+    unpenalised = study.records([trials.unpenalised])
+    plot.dots(unpenalised, "no penalty", color="black", size=15, symbol="square-open")
     plot.incumbent(study)
     plot.dots(clickable, "models on the front", color=colour(0), size=9)
     plot.dots(
@@ -130,7 +125,7 @@ class _Plot:
 
     def band(self, points: Sequence[Record], name: str, shade: str) -> None:
         x, low, mean, high = (
-            [point[key] for point in points] for key in ("gap", "low", "mean", "high")
+            [one[key] for one in points] for key in ("gap", "low", "mean", "high")
         )
         name = escape(name, quote=False)
         area = {"fill": "toself", "fillcolor": shade, "opacity": 0.2, "hoverinfo": "skip"}
@@ -162,11 +157,8 @@ class _Plot:
     def _hover(self, record: Record) -> str:
         names = list(record)
         settings = [n for n in names[2 : names.index("val_accuracy")] if record[n] is not None]
-        title = (
-            "current system"
-            if record["trial"] is None
-            else f"trial {record['trial']} ({record['method']})"
-        )
+        number = record["trial"]
+        title = "current system" if number is None else f"trial {number} ({record['method']})"
         lines = [f"<b>{title}</b>", *(f"{name} = {record[name]}" for name in settings)]
         for name in self._shown:
             lines.append(f"{self._titles[name]}: {with_interval(record, name, f'{self._part}_')}")

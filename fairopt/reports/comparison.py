@@ -10,10 +10,11 @@ import numpy as np
 from fairopt.errors import InputError, unknown
 from fairopt.metrics.area import Box, contenders
 from fairopt.metrics.bootstrap import resampled_counts
+from fairopt.metrics.wording import ENDINGS, with_ends
 from fairopt.reports import charts
 from fairopt.reports.html import render
 from fairopt.storage.study import Study
-from fairopt.storage.trials import Record, defined
+from fairopt.storage.trials import Record
 
 _MEAN_POINTS = 25
 _SHARES_OF_THE_GAP = (0.75, 0.5, 0.25, 0.1)
@@ -73,18 +74,12 @@ def compare(
         if gap not in study.spec.gaps:
             raise unknown("gap", gap, study.spec.gaps)
     spec = studies[0].spec
-    fronts = [
-        Front(
-            f"{study.name}: {method}" if len(methods) > 1 else study.name,
-            study,
-            method,
-            objective,
-            gap,
-        )
-        for study in studies
-        for methods in [list(dict.fromkeys(study.trials.methods))]
-        for method in methods
-    ]
+    fronts = []
+    for study in studies:
+        methods = list(dict.fromkeys(study.trials.methods))
+        for method in methods:
+            name = f"{study.name}: {method}" if len(methods) > 1 else study.name
+            fronts.append(Front(name, study, method, objective, gap))
     if len(fronts) < 2 and not any(repeats.values()):
         raise InputError(
             "There is only one front. Name two studies, or one with repeats or methods."
@@ -98,16 +93,13 @@ def compare(
         )
     widest = spec.gaps[gap].unfairness(reference[f"test_{gap}"] or 0)
     limits = list(dict.fromkeys(float(f"{share * widest:.2g}") for share in _SHARES_OF_THE_GAP))
-    first = _Scores(fronts[0], box, limits)
+    first, *rest = (_Scores(front, box, limits) for front in fronts)
     figures: dict[str, Any] = {
         "objective": objective,
         "gap": gap,
         "shared_test_rows": all(_is_paired(front, fronts[0]) for front in fronts),
         "notes": notes,
-        "fronts": [
-            first.summary(None),
-            *(_Scores(f, box, limits).summary(first) for f in fronts[1:]),
-        ],
+        "fronts": [first.summary(None), *(scores.summary(first) for scores in rest)],
     }
     for front, summary in zip(fronts, figures["fronts"], strict=True):
         others = [replace(front, study=study) for study in repeats.get(front.study.name, [])]
@@ -116,22 +108,14 @@ def compare(
     means = {one["name"]: one["mean_front"] for one in figures["fronts"] if one["mean_front"]}
     lines = {front.name: front.study.records(front.numbers) for front in fronts}
     chart = charts.comparison_chart(lines, means, objective, gap, studies)
-    return figures, render(
-        "comparison.html",
-        **figures,
-        titles=spec.titles,
-        sign=spec.gaps[gap].sign,
-        charts=[chart],
-    )
+    terms = {"titles": spec.titles, "sign": spec.gaps[gap].sign}
+    return figures, render("comparison.html", **figures, **terms, charts=[chart])
 
 
 def _mean_front(fronts: list[Front]) -> list[Record]:
     """The seeds' mean, lowest and highest test performance, at the test gaps that all reach."""
-    curves = [
-        costs[np.isfinite(costs).all(axis=1)]
-        for f in fronts
-        for costs in [f.costs("test")[f.numbers]]
-    ]
+    curves = [front.costs("test")[front.numbers] for front in fronts]
+    curves = [curve[np.isfinite(curve).all(axis=1)] for curve in curves]
     curves = [curve[np.argsort(curve[:, 1])] for curve in curves if len(curve)]
     if len(curves) < 2:
         return []
@@ -155,12 +139,9 @@ class _Scores:
         # The first entry is the test rows as they are.
         values = np.concatenate([front.costs("test")[None, numbers], front.resampled(numbers)])
         counted = len(front.numbers)
-        self.area = np.array(
-            [
-                box.area(v[:counted]) if box and np.isfinite(v[:, 0]).all() else np.nan
-                for v in values
-            ]
-        )
+        is_known = np.isfinite(values[..., 0]).all(axis=1)
+        areas = [box.area(one[:counted]) if box else np.nan for one in values]
+        self.area = np.where(is_known, areas, np.nan)
         self.performance = {
             limit: np.nan * self.area if n is None else -values[:, numbers.index(n), 0]
             for limit, n in self.picks.items()
@@ -172,21 +153,12 @@ class _Scores:
         at_gaps = []
         for limit, number in self.picks.items():
             record = {} if number is None else self.front.study.records([number])[0]
-            shown = {
-                k: record.get(k)
-                for m in (objective, gap)
-                for end in ("", "_low", "_high")
-                for k in [f"test_{m}{end}"]
-            }
+            keys = [f"test_{name}{ending}" for name in (objective, gap) for ending in ENDINGS]
+            shown = {key: record.get(key) for key in keys}
             difference = self.performance[limit] - (paired.performance[limit] if paired else np.nan)
-            at_gaps.append(
-                {
-                    "limit": round(self.front.study.spec.gaps[gap].unfairness(limit), 6),
-                    "trial": number,
-                }
-                | shown
-                | _spread("difference", difference)
-            )
+            stated = round(self.front.study.spec.gaps[gap].unfairness(limit), 6)
+            pick = {"limit": stated, "trial": number} | shown
+            at_gaps.append(pick | _spread("difference", difference))
         return (
             {"name": self.front.name, "models": len(self.front.numbers), "paired": bool(paired)}
             | _spread("area", self.area)
@@ -198,8 +170,7 @@ class _Scores:
 def _spread(name: str, values: np.ndarray) -> Record:
     """The estimate, and 1.96 standard deviations of its resamples on either side."""
     margin = 1.96 * np.std(values[1:])
-    ends = {"": values[0], "_low": values[0] - margin, "_high": values[0] + margin}
-    return {f"{name}{ending}": defined(value) for ending, value in ends.items()}
+    return with_ends(name, values[0] + np.array([0, -margin, margin]))
 
 
 def _is_paired(front: Front, other: Front) -> bool:
@@ -219,11 +190,10 @@ def _reference(fronts: list[Front]) -> Record:
 
 def _box(front: Front, reference: Record) -> Box | None:
     study, gap = front.study, front.gap
-    chance = study.spec.chance_level(
-        study.samples["test"].counts(0 * study.samples["test"].labels), front.objective
-    )
+    sample = study.samples["test"]
+    chance = study.spec.chance_level(sample.counts(sample.labels), front.objective)
     lowest = reference[f"test_{front.objective}_low"]
-    gaps = np.array([reference[f"test_{gap}{end}"] for end in ("", "_low", "_high")], float)
+    gaps = np.array([reference[f"test_{gap}{end}"] for end in ENDINGS], float)
     gaps = study.spec.gaps[gap].unfairness(gaps)
     if lowest is None or lowest <= chance or not gaps[1:].min() > 0:
         return None

@@ -100,7 +100,7 @@ def _draw_groups(panel: Axes, study: Study, gap: str) -> None:
     half = _MOST_GROUPS // 2
     for position, group_id in enumerate(dict.fromkeys([*group_ids[:half], *group_ids[-half:]])):
         # A legend leaves out a label that starts with an underscore.
-        name = f" {plain(spec.group_index.names[group_id][1], 28)}"
+        name = f" {plain(spec.group_index.group(group_id), 28)}"
         shade = colour(position + 1)
         panel.plot(x[shown], by_group[shown, group_id], "o-", color=shade, markersize=4, label=name)
     panel.yaxis.set_major_formatter(PercentFormatter(1))

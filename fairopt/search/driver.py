@@ -42,25 +42,19 @@ class OptunaDriver:
         if self._journal is not None:
             self._journal.add_trials(self.optuna_study.trials)
 
-    def ask(self, method: str, search_space: SearchSpace, count: int) -> Plan:
+    def ask(self, method: str, space: SearchSpace, count: int) -> Plan:
         """A round of trials to train. The sampler draws all but the opening ones, or a grid's."""
         config, trials, sampler = self._study.config, self._study.trials, self._sampler
-        given = (
-            search_space.grid(config.trials_per_method)
-            if config.sampler == "grid"
-            else search_space.opening
-        )
+        given = space.grid(config.trials_per_method) if config.sampler == "grid" else space.opening
         given = given[int(trials.of(method).sum()) :][:count]
-        distributions = search_space.distributions(whole_range=isinstance(sampler, CountsSampler))
+        distributions = space.distributions(whole_range=isinstance(sampler, CountsSampler))
         if isinstance(sampler, CountsSampler):
-            sampler.begin_round(trials, method, search_space, count - len(given))
+            sampler.begin_round(trials, method, space, count - len(given))
         batch = self._ask(given, count, distributions)
         if isinstance(sampler, CountsSampler):
             sampler.end_round()
         described = {name: distribution_to_json(one) for name, one in distributions.items()}
-        weights = [
-            a.name for a in search_space.space if isinstance(a, Axis) and a.is_penalty_weight
-        ]
+        weights = [a.name for a in space.axes if isinstance(a, Axis) and a.is_penalty_weight]
         return Plan(method, trials.objective, batch, described, weights, len(given))
 
     def tell(self) -> None:
@@ -132,16 +126,13 @@ class OptunaDriver:
 
     def _create(self, storage: JournalStorage | None) -> optuna.Study:
         trials = self._study.trials
-        ways = {"higher": "maximize", "lower": "minimize"}
-        directions: list[Any] = [
-            "maximize",
-            *(ways[trials.spec.gaps[g].fairer] for g in trials.gaps),
-        ]
+        ways: dict[str, Any] = {"higher": "maximize", "lower": "minimize"}
+        better = ["higher", *(trials.spec.gaps[gap].fairer for gap in trials.gaps)]
         created = optuna.create_study(
             study_name=self._study.name,
             storage=storage,
             sampler=self._sampler,
-            directions=directions,
+            directions=[ways[way] for way in better],
         )
         created.set_metric_names([f"val_{name}" for name in (trials.objective, *trials.gaps)])
         return created

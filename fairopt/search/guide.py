@@ -38,7 +38,7 @@ class Surrogate:
 
 
 def propose(
-    search_space: SearchSpace,
+    space: SearchSpace,
     surrogate: Surrogate,
     pending: np.ndarray,
     count: int,
@@ -48,19 +48,19 @@ def propose(
     points = np.vstack([surrogate.points, pending])
     current = surrogate.costs(points)
     if not len(leaders := pareto.front_of(current)):
-        return scattered(search_space, count, random)
+        return scattered(space, count, random)
     front, corner = current[leaders], surrogate.corner
     if corner is None:
         room = np.ptp(front, axis=0) / 2 + np.nanstd(current, axis=0) / 10
         corner = front.max(axis=0) + room + 1e-12
     size = max(count * _CANDIDATES_PER_TRIAL, _FEWEST_CANDIDATES)
-    candidates = _candidates(search_space, points[leaders], size, random)
+    candidates = _candidates(space, points[leaders], size, random)
     # Candidates pile up on the limits, and the same parameters would give the same model.
     candidates = np.unique(candidates.round(9), axis=0)
     candidates = candidates[KDTree(points).query(candidates)[0] > 1e-4]
     # One at a time, a trial is a scout by chance.
     wanted = int(count * _SCOUTING_SHARE) or int(random.random() < count * _SCOUTING_SHARE / 2)
-    scouts = _scouts(search_space, surrogate, points, wanted, random)
+    scouts = _scouts(space, surrogate, points, wanted, random)
     if not len(candidates):
         return scouts
     picks = most_useful(surrogate.costs(candidates), front, corner, count - len(scouts), random)
@@ -68,7 +68,7 @@ def propose(
 
 
 def _scouts(
-    search_space: SearchSpace,
+    space: SearchSpace,
     surrogate: Surrogate,
     taken: np.ndarray,
     wanted: int,
@@ -79,31 +79,29 @@ def _scouts(
     for signed in surrogate.signed:
         known = np.isfinite(signed)
         crossings.append(zero_crossings(surrogate.points[known], signed[known], margin=0.25))
-    places = search_space.snapped(np.vstack(crossings))
+    places = space.snapped(np.vstack(crossings))
     room = KDTree(taken).query(places)[0]
     chosen: list[np.intp] = []
     while len(chosen) < wanted and room.max(initial=0) > 0:
         chosen.append(room.argmax())
         room = np.minimum(room, np.linalg.norm(places - places[chosen[-1]], axis=1))
-    if (
-        len(search_space.space) == 1 and wanted > 1
-    ):  # One number has few zeros, and its range is covered.
+    if len(space.axes) == 1 and wanted > 1:  # One number has few zeros, and its range is covered.
         return places[chosen[: wanted // 2]]
-    return np.vstack([places[chosen], scattered(search_space, wanted - len(chosen), random)])
+    return np.vstack([places[chosen], scattered(space, wanted - len(chosen), random)])
 
 
-def scattered(search_space: SearchSpace, count: int, random: np.random.Generator) -> np.ndarray:
+def scattered(space: SearchSpace, count: int, random: np.random.Generator) -> np.ndarray:
     """Points that cover the likely ranges evenly: an additive recurrence with a random shift."""
-    size = len(search_space.space)
+    size = len(space.axes)
     if size == 1:
-        return search_space.snapped((np.arange(count)[:, None] + random.random()) / max(count, 1))
+        return space.snapped((np.arange(count)[:, None] + random.random()) / max(count, 1))
     golden = np.abs(np.roots([1, *[0] * (size - 1), -1, -1])).max()
     steps = golden ** -np.arange(1.0, size + 1)
-    return search_space.snapped((random.random(size) + np.arange(count)[:, None] * steps) % 1)
+    return space.snapped((random.random(size) + np.arange(count)[:, None] * steps) % 1)
 
 
 def _candidates(
-    search_space: SearchSpace, leaders: np.ndarray, count: int, random: np.random.Generator
+    space: SearchSpace, leaders: np.ndarray, count: int, random: np.random.Generator
 ) -> np.ndarray:
     """Steps of many sizes from the front's points, points between them, and some anywhere."""
     third = count // 3
@@ -113,9 +111,7 @@ def _candidates(
     steps = 10 ** random.uniform(-2, -0.6, (third, 1)) * random.standard_normal(centre.shape)
     if centre.shape[1] > 2:  # Among many axes, a step along a few is likelier to gain.
         steps *= 2 * (random.random(steps.shape) < random.uniform(0.2, 1, (third, 1)))
-    return search_space.snapped(
-        np.vstack([between, centre + steps, scattered(search_space, third, random)])
-    )
+    return space.snapped(np.vstack([between, centre + steps, scattered(space, third, random)]))
 
 
 def most_useful(

@@ -87,14 +87,14 @@ def _complete(
     config, wanted = study.config, study.config.trials_per_method
     if study.trials.of(runner.name).sum() >= wanted:
         return
-    search_space = SearchSpace.of_method(runner.method)
+    space = SearchSpace.of_method(runner.method)
     runner.method.prepare()
-    if config.sampler == "grid" or not search_space.space:
-        wanted = min(wanted, len(search_space.grid(wanted)))
+    if config.sampler == "grid" or not space.axes:
+        wanted = min(wanted, len(space.grid(wanted)))
     while (done := int(study.trials.of(runner.name).sum())) < wanted:
         if done and driver.is_exhausted:
             return
-        plan = driver.ask(runner.name, search_space, min(wanted - done, config.round_size))
+        plan = driver.ask(runner.name, space, min(wanted - done, config.round_size))
         outcomes = workers.run(runner, plan.parameters)
         study.add_round(plan, outcomes, [] if len(study.trials) else runner.notices)
         driver.tell()
@@ -121,9 +121,7 @@ def _refuse_ignored_settings(
 
 def _check_parameters(config: StudyConfig, runners: list[Runner]) -> None:
     stated = [*config.ranges, *(name for trial in config.first_trials for name in trial)]
-    known = (
-        [n for r in runners for n in SearchSpace.of_method(r.method).unpenalised] if stated else []
-    )
     for name in stated:
+        known = [n for one in runners for n in SearchSpace.of_method(one.method).unpenalised]
         if name not in known:
             raise unknown("parameter", name, known)

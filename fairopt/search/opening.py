@@ -24,9 +24,7 @@ from fairopt.version import __version__
 def repeats_of(config: StudyConfig) -> list[StudyConfig]:
     """The study itself, then one for each further seed."""
     seeds = range(config.seed + 1, config.seed + config.repeats)
-    changes = [
-        {"name": f"{config.name}{REPEAT}{seed}", "seed": seed, "repeats": 1} for seed in seeds
-    ]
+    changes = [{"name": f"{config.name}{REPEAT}{n}", "seed": n, "repeats": 1} for n in seeds]
     return [config, *(build_config(config.model_dump() | change) for change in changes)]
 
 

@@ -44,17 +44,12 @@ class Recorder:
             log_odds = calibration.log_odds_of(np.append(margins["val"], 0))
             details["clear"] = np.packbits(np.abs(log_odds[:-1] - log_odds[-1]) > CLEAR)
         auc = np.array([np.nan, *(ranking.auc(calibration) for ranking in rankings.values())])
-        return Outcome(
-            counts, auc, details, metadata, predictor.base.packed if predictor.base else None
-        )
+        base = predictor.base.packed if predictor.base else None
+        return Outcome(counts, auc, details, metadata, base)
 
     @cached_property
     def _counters(self) -> dict[str, ConfusionCounter]:
-        return {
-            part: rows.counter(self.group_index)
-            for part, rows in self.rows.items()
-            if part in PARTS
-        }
+        return {part: self.rows[part].counter(self.group_index) for part in PARTS}
 
     def _score_summary(self, validation: "_Ranking", test: "_Ranking") -> Arrays:
         """Enough about the scores to calibrate them, and to report on them group by group."""

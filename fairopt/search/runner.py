@@ -44,9 +44,8 @@ class Runner:
         callbacks: Sequence[Any] = (),
     ) -> None:
         self.dataset, self.config, self.name = dataset, config, name
-        method = kind or method_class(
-            find_methods(config.model_copy(update={"methods": [name]}))[name]
-        )
+        alone = config.model_copy(update={"methods": [name]})
+        method = kind or method_class(find_methods(alone)[name])
         parts = dataset.train, dataset.encoder, dataset.spec
         task = Task(*parts, config, dataset.objective, device, callbacks)
         self.method, self.notices = prepare_method(method, task)
@@ -78,7 +77,8 @@ class Runner:
         if self._folds:
             scores["val"] = np.empty((len(batch), len(self.dataset.train)), np.float32)
         for fitter, held_out in self._folds:
-            scores["val"][:, held_out] = margins(fitter.fit(batch), self._inputs(held_out))
+            inputs = self._inputs(self.dataset.train.codes[held_out])
+            scores["val"][:, held_out] = margins(fitter.fit(batch), inputs)
         unpenalised = {axis.name: axis.unpenalised for axis in self.method.space()}
         return [
             self._outcome(predictor, {p: scores[p][at] for p in scores}, batch[at] == unpenalised)
@@ -100,12 +100,11 @@ class Runner:
             scores = {part: bounded(v, self._unpenalised[part]) for part, v in scores.items()}
         calibration = None
         if self._has_true_base and is_unpenalised:
-            calibration = Calibration.shifted(self._centre - self._cost)
+            calibration = Calibration.shifted(self._centre - self.method.task.cost_log_odds)
         elif self._has_true_base:
             calibration = self._calibration(scores)
-        return self._recorder.outcome(
-            predictor, {"train": scores["val"]} | scores, is_unpenalised, calibration
-        )
+        scores = {"train": scores["val"]} | scores
+        return self._recorder.outcome(predictor, scores, is_unpenalised, calibration)
 
     def _calibration(self, scores: Arrays) -> Calibration:
         """To the base's probabilities. The folds' margins differ from the served model's in
@@ -114,9 +113,8 @@ class Runner:
         parts = list(dict.fromkeys(["val", self._served]))
         log_odds = np.hstack([self._base_log_odds[part] for part in parts], dtype=float)
         values = np.hstack([scores[part] for part in parts])
-        return Calibration.of_rows(
-            values, expit(log_odds - self._cost), self._even_weights(parts), len(scores["val"])
-        )
+        chance = expit(log_odds - self.method.task.cost_log_odds)
+        return Calibration.of_rows(values, chance, self._even_weights(parts), len(scores["val"]))
 
     @property
     def _served(self) -> str:
@@ -173,7 +171,7 @@ class Runner:
         if self._folds:
             found["val"] = np.empty(len(self.dataset.train), np.float32)
         for fitter, held_out in self._folds:
-            found["val"][held_out] = of(fitter, self._inputs(held_out))
+            found["val"][held_out] = of(fitter, self._inputs(self.dataset.train.codes[held_out]))
         return found
 
     @cached_property
@@ -189,12 +187,6 @@ class Runner:
     def _unpenalised(self) -> Arrays:
         return {part: values - self._centre for part, values in self._base_log_odds.items()}
 
-    @property
-    def _cost(self) -> float:
-        """What the objective's class weights add to the base's log-odds."""
-        no, yes = self.method.task.class_weights
-        return float(np.log(yes / no))
-
     @cached_property
     def _rows(self) -> dict[str, Rows]:
         data, sample = self.dataset, self.dataset.train.at_most(_COUNTED_TRAINING_ROWS)
@@ -209,10 +201,7 @@ class Runner:
     def _chunks(self) -> dict[str, list[Inputs]]:
         """The rows that the served model scores."""
         parts = ["sample"] if self._cross_fits_itself else ["train"] if self._folds else PARTS[:2]
-        return {
-            part: in_chunks(self.dataset.encoder, self._rows[part].codes, np.float32)
-            for part in (*parts, "test")
-        }
+        return {part: self._inputs(self._rows[part].codes) for part in (*parts, "test")}
 
-    def _inputs(self, held_out: np.ndarray) -> list[Inputs]:
-        return in_chunks(self.dataset.encoder, self.dataset.train.codes[held_out], np.float32)
+    def _inputs(self, codes: np.ndarray) -> list[Inputs]:
+        return in_chunks(self.dataset.encoder, codes, np.float32)

@@ -72,38 +72,34 @@ class GuidedSampler(optuna.samplers.BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
-        search_space = SearchSpace.of_distributions({param_name: param_distribution})
+        space = SearchSpace.of_distributions({param_name: param_distribution})
         random = np.random.default_rng([self.seed, trial.number, zlib.crc32(param_name.encode())])
-        return search_space.parameters(random.random((1, 1)))[0][param_name]
+        return space.parameters(random.random((1, 1)))[0][param_name]
 
     def _plan(
         self, study: optuna.Study, trial: FrozenTrial, distributions: dict[str, BaseDistribution]
     ) -> list[dict[str, Any]]:
-        search_space, count = SearchSpace.of_distributions(distributions), self.batch_size
-        trials = [
-            t for t in study.get_trials(deepcopy=False) if distributions.keys() <= t.params.keys()
-        ]
+        space, count = SearchSpace.of_distributions(distributions), self.batch_size
+        trials = [t for t in study.get_trials(False) if distributions.keys() <= t.params.keys()]
         done = [t for t in trials if t.state == TrialState.COMPLETE and np.isfinite(t.values).all()]
-        fewest = 2 * len(search_space.space) + 2
+        fewest = 2 * len(space.axes) + 2
         if len(done) < fewest:  # One even design, whichever trials ask for its points.
             design = scattered(
-                search_space, fewest + trial.number + count, np.random.default_rng(self.seed)
+                space, fewest + trial.number + count, np.random.default_rng(self.seed)
             )
             order = np.random.default_rng(self.seed).permutation(len(design))
-            design = design[order] if len(search_space.space) == 1 else design
-            return search_space.parameters(design[trial.number :][:count])
+            design = design[order] if len(space.axes) == 1 else design
+            return space.parameters(design[trial.number :][:count])
         pending = [t.params for t in trials if t.state in (TrialState.RUNNING, TrialState.FAIL)]
         random = np.random.default_rng([self.seed, trial.number])
-        surrogate = _surrogate(search_space, done[-_MOST_POINTS * 5 :], study.directions)
-        return search_space.parameters(
-            propose(search_space, surrogate, search_space.points(pending), count, random)
-        )
+        surrogate = _surrogate(space, done[-_MOST_POINTS * 5 :], study.directions)
+        return space.parameters(propose(space, surrogate, space.points(pending), count, random))
 
 
 def _surrogate(
-    search_space: SearchSpace, trials: Sequence[FrozenTrial], directions: Sequence[StudyDirection]
+    space: SearchSpace, trials: Sequence[FrozenTrial], directions: Sequence[StudyDirection]
 ) -> Surrogate:
-    points, count = search_space.points([trial.params for trial in trials]), len(directions)
+    points, count = space.points([trial.params for trial in trials]), len(directions)
     signs = np.array([-1 if way == StudyDirection.MAXIMIZE else 1 for way in directions])
     signed = np.array([t.user_attrs.get(SIGNED_GAPS) or [None] * count for t in trials], float)
     if signed.shape != (len(trials), count):

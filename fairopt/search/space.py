@@ -24,7 +24,7 @@ class SearchSpace:
 
     def __init__(self, space: Space, given: Sequence[Parameters] = ()) -> None:
         """`opening` is the unpenalised model, then the `given` trials that are of this space."""
-        self.space = space
+        self.axes = space
         self.unpenalised: Parameters = {axis.name: axis.unpenalised for axis in space}
         self.limits = np.array([_limits(axis) for axis in space]).reshape(-1, 2).T
         own = [trial for trial in given if trial.keys() <= self.unpenalised.keys()]
@@ -55,20 +55,19 @@ class SearchSpace:
         return cls(space)
 
     def points(self, batch: Sequence[Parameters]) -> np.ndarray:
-        return np.array(
-            [[_position(axis, p[axis.name]) for axis in self.space] for p in batch]
-        ).reshape(-1, len(self.space))
+        positions = [[_position(axis, one[axis.name]) for axis in self.axes] for one in batch]
+        return np.reshape(positions, (-1, len(self.axes)))
 
     def parameters(self, points: np.ndarray) -> list[Parameters]:
         return [
-            {axis.name: _value(axis, at) for axis, at in zip(self.space, point, strict=True)}
+            {axis.name: _value(axis, at) for axis, at in zip(self.axes, point, strict=True)}
             for point in points.tolist()
         ]
 
     def snapped(self, points: np.ndarray) -> np.ndarray:
         """The nearest points that stand for allowed values."""
         points = points.clip(*self.limits)
-        for index, axis in enumerate(self.space):
+        for index, axis in enumerate(self.axes):
             if isinstance(axis, Choice):
                 count = len(axis.options)
                 points[:, index] = (np.floor(points[:, index] * count) + 0.5) / count
@@ -86,20 +85,20 @@ class SearchSpace:
         return planned
 
     def _lattice(self, trials: int) -> list[Parameters]:
-        choices = [len(axis.options) for axis in self.space if isinstance(axis, Choice)]
-        numbers = max(len(self.space) - len(choices), 1)
+        choices = [len(axis.options) for axis in self.axes if isinstance(axis, Choice)]
+        numbers = max(len(self.axes) - len(choices), 1)
         side = max(int((max(trials, 1) / np.prod(choices)) ** (1 / numbers) + 1e-9), 1)
         values = [
             axis.options
             if isinstance(axis, Choice)
             else np.linspace(*axis.likely, side).round(12).clip(*axis.likely).tolist()
-            for axis in self.space
+            for axis in self.axes
         ]
         return [dict(zip(self.unpenalised, point, strict=True)) for point in product(*values)]
 
     def distributions(self, whole_range: bool) -> dict[str, BaseDistribution]:
         distributions: dict[str, BaseDistribution] = {}
-        for axis in self.space:
+        for axis in self.axes:
             if isinstance(axis, Choice):
                 distributions[axis.name] = CategoricalDistribution(axis.options)
             else:

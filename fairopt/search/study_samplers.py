@@ -27,10 +27,8 @@ class CountsSampler(GuidedSampler):
         super().__init__(seed)
         self._round: tuple[Trials, str, SearchSpace] | None = None
 
-    def begin_round(
-        self, trials: Trials, method: str, search_space: SearchSpace, count: int
-    ) -> None:
-        self._round, self.batch_size = (trials, method, search_space), count
+    def begin_round(self, trials: Trials, method: str, space: SearchSpace, count: int) -> None:
+        self._round, self.batch_size = (trials, method, space), count
 
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
@@ -47,12 +45,12 @@ class CountsSampler(GuidedSampler):
     ) -> list[Parameters]:
         if self._round is None:
             return super()._plan(study, trial, distributions)
-        trials, method, search_space = self._round
+        trials, method, space = self._round
         known = np.flatnonzero(trials.of(method) & ~trials.failed & ~trials.shifted)
         random = np.random.default_rng([self.seed, int(trials.of(method).sum())])
-        if len(known) < 2 * len(search_space.space) + 2:
-            return search_space.parameters(scattered(search_space, self.batch_size, random))
-        points = search_space.points([trials.parameters[number] for number in known])
+        if len(known) < 2 * len(space.axes) + 2:
+            return space.parameters(scattered(space, self.batch_size, random))
+        points = space.points([trials.parameters[number] for number in known])
         names = [f"{rate.gap}_signed" for rate in trials.spec.searched_rates(trials.gaps)]
         signed = [
             np.where(trials.usable, trials.measures["val"][name], np.nan)[known]
@@ -61,9 +59,9 @@ class CountsSampler(GuidedSampler):
         ]
         costs = partial(smoothed_costs, trials, known, points)
         surrogate = Surrogate(points, costs, signed, _corner(trials, known[0]))
-        planned = propose(search_space, surrogate, points[:0], self.batch_size, random)
-        spare = scattered(search_space, self.batch_size - len(planned), random)
-        return search_space.parameters(np.vstack([planned, spare]))
+        planned = propose(space, surrogate, points[:0], self.batch_size, random)
+        spare = scattered(space, self.batch_size - len(planned), random)
+        return space.parameters(np.vstack([planned, spare]))
 
 
 def _corner(trials: Trials, unpenalised: int) -> np.ndarray:

@@ -23,10 +23,7 @@ def smoothed_costs(
     The counts are what is smoothed, so a gap keeps its sharp kink where it passes zero.
     """
     results = smooth(points, _results(trials, known), at, neighbours=4 * at.shape[1] + 2)
-    measures, usable = _measured(trials, results)
-    return np.where(
-        usable[:, None], trials.spec.costs(measures, trials.objective, trials.gaps), np.nan
-    )
+    return _costs(trials, *_measured(trials, results))
 
 
 @dataclass(frozen=True)
@@ -84,18 +81,15 @@ def plane_of(trials: Trials) -> Plane | None:
             return None
         measures, usable = _measured(trials, between(at / span))
     shape = (len(ys), len(xs))
-    values = np.where(
-        usable[:, None], trials.spec.costs(measures, trials.objective, trials.gaps), np.nan
-    )
+    values = _costs(trials, measures, usable)
     signed = {n: measures[f"{n}_signed"].reshape(shape) for n in names if f"{n}_signed" in measures}
-    return Plane(
-        axes,
-        xs,
-        ys,
-        dict(zip(names, values.T.reshape(-1, *shape), strict=True)),
-        signed,
-        trials.spec,
-    )
+    costs = dict(zip(names, values.T.reshape(-1, *shape), strict=True))
+    return Plane(axes, xs, ys, costs, signed, trials.spec)
+
+
+def _costs(trials: Trials, measures: Measures, usable: np.ndarray) -> np.ndarray:
+    costs = trials.spec.costs(measures, trials.objective, trials.gaps)
+    return np.where(usable[:, None], costs, np.nan)
 
 
 def _results(trials: Trials, known: np.ndarray) -> np.ndarray:

@@ -33,11 +33,8 @@ class Candidates:
     def confirm(self, constraints: Constraints, confidence: float) -> int | None:
         """The best performer among those that passed before the first failure."""
         order = self.order(constraints)
-        passed = order[
-            np.logical_and.accumulate(
-                constraints.is_met(constraints.bounds(self.test, confidence))[order]
-            )
-        ]
+        passes = constraints.is_met(constraints.bounds(self.test, confidence))
+        passed = order[np.logical_and.accumulate(passes[order])]
         return int(passed[-1]) if len(passed) else None
 
     def loosest_needed(
@@ -55,9 +52,7 @@ class Candidates:
                 stated = constraints.limits[gap.name]
                 limits[gap.name] = max(stated, round(gap.unfairness(needed), 3), key=gap.unfairness)
             constraints = replace(constraints, limits=limits)
-        is_empty = any(
-            gap.unfairness(constraints.limits[gap.name]) >= 1 for gap in constraints.gaps
-        )
+        is_empty = any(g.unfairness(constraints.limits[g.name]) >= 1 for g in constraints.gaps)
         return None if is_empty else dict(constraints.limits)
 
     def growth_needed(

@@ -23,10 +23,8 @@ def changes(study: Study, trial: int) -> Columns:
     return {
         "gain": estimated(sample.by_group(has & ~had)),
         "lose": estimated(sample.by_group(had & ~has)),
-        "favourable_change": sample.change_by_group_id(had, has),
-        "accuracy_change": sample.change_by_group_id(
-            before == sample.labels, after == sample.labels
-        ),
+        "favourable_change": sample.change_by_group(had, has),
+        "accuracy_change": sample.change_by_group(before == sample.labels, after == sample.labels),
     }
 
 
@@ -78,15 +76,11 @@ def find_reference(group_index: GroupIndex, text: str | None) -> int | None:
     """The group that a text such as `race=White` names."""
     if text is None:
         return None
-    group_ids = {
-        f"{a}={group}": group_id
-        for group_id, (a, group) in enumerate(group_index.names)
-        if group != UNKNOWN
-    }
+    group_ids = {f"{a}={g}": n for n, (a, g) in enumerate(group_index.names) if g != UNKNOWN}
     matches = [
         group_id
         for name, group_id in group_ids.items()
-        if _loose(text) in (_loose(name), _loose(group_index.names[group_id][1]))
+        if _loose(text) in (_loose(name), _loose(group_index.group(group_id)))
     ]
     if len(matches) > 1:
         raise InputError(f"The reference {text!r} fits several columns. Write it as COLUMN=GROUP.")

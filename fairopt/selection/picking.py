@@ -11,12 +11,13 @@ from fairopt.metrics.constraints import Constraints
 from fairopt.metrics.estimates import RateEstimates
 from fairopt.metrics.gaps import IMPACT_RATIO, Gap
 from fairopt.metrics.rates import SELECTION
+from fairopt.metrics.wording import defined
 from fairopt.selection.confirmation import Candidates
 from fairopt.selection.effects import against_reference, find_reference, warnings_about
 from fairopt.selection.refusal import unconfirmable, unmet
 from fairopt.storage.study import Study
 from fairopt.storage.summary import no_front
-from fairopt.storage.trials import Record, defined
+from fairopt.storage.trials import Record
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,8 @@ class Request:
 
     @property
     def limits(self) -> dict[str, float]:
-        return dict(self.max_gap or {}) | (
-            {} if self.min_ratio is None else {IMPACT_RATIO: self.min_ratio}
-        )
+        ratio = {} if self.min_ratio is None else {IMPACT_RATIO: self.min_ratio}
+        return {**(self.max_gap or {}), **ratio}
 
     def gaps(self, known: Mapping[str, Gap]) -> list[Gap]:
         for name in self.limits:
@@ -107,15 +107,12 @@ def _within_budget(study: Study, request: Request, reference: int | None) -> tup
     skips = request.skip_small_groups or not confidence
     constraints = Constraints(study.spec, request.limits, reference, skips)
     if confidence:
-        candidates = Candidates(
-            performance, _planning(study, numbers), study.estimates(numbers.tolist())
-        )
+        estimates = study.estimates(numbers.tolist())
+        candidates = Candidates(performance, _planning(study, numbers), estimates)
         if (position := candidates.confirm(constraints, confidence)) is None:
             raise unconfirmable(study, constraints, confidence, candidates, numbers)
-        bounds = {
-            gap: defined(v[position])
-            for gap, v in constraints.bounds(candidates.test, confidence).items()
-        }
+        found = constraints.bounds(estimates, confidence)
+        bounds = {gap: defined(values[position]) for gap, values in found.items()}
     else:
         validation = RateEstimates.from_counts(study.spec, trials.counts_on("val")[numbers])
         meets = constraints.is_met(constraints.bounds(validation, 0))

@@ -37,13 +37,10 @@ def unconfirmable(
     else:
         lines.append("No budget can be confirmed: a group has too few test rows for its rate.")
     lines.append(_more_rows(study, candidates.growth_needed(constraints, confidence, first)))
-    small = {
-        int(s)
-        for c in constraints.hypotheses()
-        for s in np.intersect1d(c.pairs, study.spec.small(c.rate))
-    }
+    claims = constraints.hypotheses()
+    small = {n for one in claims for n in study.spec.small(one.rate) if n in one.pairs}
     if small and not constraints.skips_small_groups:
-        names = listing(study.spec.group_index.names[group_id][1] for group_id in sorted(small))
+        names = listing(study.spec.group_index.group(group_id) for group_id in sorted(small))
         lines.append(
             f"Too small to measure: {names}. --skip-small-groups confirms the others alone."
         )
@@ -53,10 +50,8 @@ def unconfirmable(
 
 
 def _nearest(study: Study, constraints: Constraints, record: Record) -> str:
-    figures = [
-        f"{name} {with_interval(record, name)}"
-        for name in (study.trials.objective, *constraints.limits)
-    ]
+    names = study.trials.objective, *constraints.limits
+    figures = [f"{name} {with_interval(record, name)}" for name in names]
     line = f"The nearest is trial {record['trial']}, with test {', '.join(figures)}."
     if constraints.reference is None:
         return line
@@ -72,12 +67,9 @@ def _more_rows(study: Study, factors: dict[int, float] | None) -> str:
         )
     sizes, people = study.metadata.sizes, study.samples["test"].people
     per_test_row = sum(sizes.values()) / sizes["test"]
-    extra = {
-        group_id: (factor - 1) * people[group_id] * per_test_row
-        for group_id, factor in factors.items()
-    }
+    extra = {n: (factor - 1) * people[n] * per_test_row for n, factor in factors.items()}
     parts = [
-        f"{float(f'{rows:.2g}'):,.0f} more rows of {study.spec.group_index.names[group_id][1]!r}"
+        f"{float(f'{rows:.2g}'):,.0f} more rows of {study.spec.group_index.group(group_id)!r}"
         for group_id, rows in sorted(extra.items(), key=lambda item: -factors[item[0]])[:5]
     ]
     return f"It would take a table with roughly {' and '.join(parts)}."

@@ -71,7 +71,7 @@ class Home:
     def create(self, name: str, metadata: StudyMetadata, rows: Arrays) -> Study:
         with files.replacing(self.folder(name)) as draft:
             FolderStorage(draft).put("rows", rows, {})
-            files.write_json(draft / "study.json", metadata.to_json())
+            files.write_json(draft / "study.json", metadata.model_dump(by_alias=True))
         return self.open(name)
 
     def delete(self, name: str) -> None:

@@ -1,7 +1,5 @@
 """What `study.json` says about a study. It never changes once the study exists."""
 
-from typing import Any
-
 from pydantic import AliasChoices, BaseModel, Field
 
 from fairopt.files import Json
@@ -31,6 +29,3 @@ class StudyMetadata(BaseModel, frozen=True):
     )
     encoder: Json
     repeat_of: str | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(by_alias=True)

@@ -13,10 +13,11 @@ from fairopt.files import Arrays, Json, nested, under
 from fairopt.metrics.estimates import RateEstimates
 from fairopt.metrics.sample import Sample
 from fairopt.metrics.spec import MetricSpec
+from fairopt.metrics.wording import defined, with_ends
 from fairopt.storage.backends import FolderStorage, Storage
 from fairopt.storage.baseline import Baseline
 from fairopt.storage.metadata import StudyMetadata
-from fairopt.storage.trials import PARTS, Parameters, Record, Trials, defined
+from fairopt.storage.trials import PARTS, Parameters, Record, Trials
 
 ROW_ARRAYS = ("slots", "labels", "weights", "entities")
 
@@ -194,11 +195,8 @@ class Study:
             measures = self.spec.measure(sample.counts(decisions[part]))
             record |= {f"{part}_{name}": defined(float(value)) for name, value in measures.items()}
         estimates = self.samples["test"].estimates(decisions["test"])
-        for name, (low, high) in estimates.intervals(np.array(np.nan)).items():
-            record |= {
-                f"test_{name}_low": defined(float(low)),
-                f"test_{name}_high": defined(float(high)),
-            }
+        for name, ends in estimates.intervals(np.array(np.nan)).items():
+            record |= with_ends(f"test_{name}", [measures[name], *ends])
         return record
 
     @property

@@ -1,6 +1,5 @@
 """A study's trials, and the measures and fronts that follow from their counts."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +12,7 @@ from fairopt.metrics.estimates import SHOWN_Z, RateEstimates
 from fairopt.metrics.noise import Noise, clear_front
 from fairopt.metrics.objectives import AUC
 from fairopt.metrics.spec import Measures, MetricSpec
+from fairopt.metrics.wording import defined
 
 Parameters = dict[str, Any]
 Record = dict[str, Any]
@@ -178,10 +178,8 @@ class Trials:
     @cached_property
     def _estimates(self) -> RateEstimates:
         counted = RateEstimates.from_counts(self.spec, self.counts_on("val"))
-        rates = {
-            n: replace(r, sizes=r.sizes * self.row_worth.get(n, 1))
-            for n, r in counted.rates.items()
-        }
+        worth = {name: self.row_worth.get(name, 1) for name in counted.rates}
+        rates = {n: replace(r, sizes=r.sizes * worth[n]) for n, r in counted.rates.items()}
         return replace(counted, rates=rates)
 
     @cached_property
@@ -202,7 +200,3 @@ class Trials:
         }
         own_fronts = {number for name in set(self.methods) for number in self.front(name)}
         return names, figures, set(self.front()), own_fronts
-
-
-def defined(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None

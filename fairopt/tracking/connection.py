@@ -1,6 +1,5 @@
 """Reaching MLflow: a home's embedded store, or a team's server."""
 
-import logging
 import os
 import re
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from fairopt.errors import InputError
+from fairopt.errors import InputError, quiet
 from fairopt.storage.home import Home
 
 if TYPE_CHECKING:
@@ -130,7 +129,7 @@ def connect(destination: Destination) -> Iterator[Connection]:
         from fairopt.tracking.embedded import make_ready
 
         try:
-            with _quiet("mlflow", "alembic", "urllib3"):
+            with quiet("mlflow", "alembic", "urllib3"):
                 if destination.address is None:
                     make_ready(destination.home)
                 yield Connection(MlflowClient(address), destination)
@@ -151,15 +150,3 @@ def _environment(settings: dict[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
-
-
-@contextmanager
-def _quiet(*names: str) -> Iterator[None]:
-    levels = {logger: logger.level for logger in map(logging.getLogger, names)}
-    for logger in levels:
-        logger.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        for logger, level in levels.items():
-            logger.setLevel(level)

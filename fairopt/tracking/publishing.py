@@ -23,13 +23,7 @@ from fairopt.tracking.artifacts import write_study_artifacts
 from fairopt.tracking.connection import Connection
 from fairopt.tracking.internals import insert_runs
 from fairopt.tracking.packaging import Packager
-from fairopt.tracking.runs import (
-    Entries,
-    FinishedRun,
-    all_pages,
-    log_entries,
-    write_run,
-)
+from fairopt.tracking.runs import Entries, FinishedRun, all_pages, log_entries, write_run
 
 STUDY_TAG, TRIAL_TAG, SHOWN_TAG = "fairopt.study_id", "fairopt.trial", "fairopt.trials_shown"
 KIND_TAG = "fairopt.kind"
@@ -121,17 +115,12 @@ class Publisher:
     def _trial_run(self, record: Record, named: dict[int, str]) -> FinishedRun:
         number = record["trial"]
         tags = self._marks | {TRIAL_TAG: str(number), "mlflow.parentRunId": self._parent.id}
-        tags |= {
-            k: str(record[k]).lower()
-            for k in ("on_front", "on_method_front", "degenerate", "levels_down")
-        }
+        marks = "on_front", "on_method_front", "degenerate", "levels_down"
+        tags |= {name: str(record[name]).lower() for name in marks}
         tags[KIND_TAG] = "trial"
         tags["role"] = named.get(number, "-")
-        figures = {
-            name: value
-            for name, value in record.items()
-            if name.startswith(("val_", "test_")) and value is not None
-        }
+        measured = [name for name in record if name.startswith(("val_", "test_"))]
+        figures = {name: record[name] for name in measured if record[name] is not None}
         parameters = {"trial": number, "method": record["method"]}
         entries = Entries(parameters | self._study.trials.parameters[number], figures, tags)
         return FinishedRun(f"trial {number}", "FAILED" if record["failed"] else "FINISHED", entries)
@@ -161,9 +150,7 @@ class Publisher:
                 self._client.finalize_logged_model(logged.model_id, "READY")
                 if not run.has_model:
                     self._client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
-                headline = {
-                    name: value for name in shown if (value := model.card[name]) is not None
-                }
+                headline = {n: model.card[n] for n in shown if model.card[n] is not None}
                 entries = Entries(metrics=headline, tags={"model_uri": logged.model_uri})
                 log_entries(self._client, run.id, entries, logged.model_id)
 

@@ -100,9 +100,8 @@ class Problem:
         return weights
 
     def _excess(self, weights: np.ndarray) -> np.ndarray:
-        return (
-            self._loss.target - self._signs * self.design.margins(weights)
-        ) / self._loss.softness
+        margins = self._signs * self.design.margins(weights)
+        return (self._loss.target - margins) / self._loss.softness
 
     def _descend(
         self, start: np.ndarray, bounded: np.ndarray, bound: float

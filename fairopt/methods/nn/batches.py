@@ -39,7 +39,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class SoftTargets:
-    """What a teacher says of each of a taught rows. `membership` is (copies, rows, cells): one
+    """What a teacher says of each taught row. `membership` is (copies, rows, cells): one
     copy for each fold, from the teacher that never saw it, and then their mean.
     """
 
@@ -90,18 +90,14 @@ class BatchSource:
         self.chosen = task.train.sample_of(most_rows or len(task.train))
         self.rows = task.train[self.chosen]
         self._encode, self.width = projection, projection.width
-        self._constrained, self.group_ids = (
-            task.spec.group_index.constrained,
-            task.spec.group_index.constrained_size,
-        )
+        self._constrained = task.spec.group_index.constrained
+        self.group_count = task.spec.group_index.constrained_size
         self._precision, self._asked_device = task.config.network.precision, task.device
         self._soft_targets: SoftTargets | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker makes its own tensors, for its own device."""
-        cached = {
-            name for name, part in vars(BatchSource).items() if isinstance(part, cached_property)
-        }
+        cached = {n for n, part in vars(BatchSource).items() if isinstance(part, cached_property)}
         return {name: value for name, value in vars(self).items() if name not in cached}
 
     @cached_property
@@ -125,7 +121,7 @@ class BatchSource:
     def batch(self, rows: Tensor, with_inputs: bool = True) -> Batch:
         rows = rows.to(self.device)
         labels, weights, cells = (values.index_select(0, rows) for values in self._targets)
-        membership = weights.new_zeros(len(rows), 2 * self.group_ids).scatter_(1, cells, 1.0)
+        membership = weights.new_zeros(len(rows), 2 * self.group_count).scatter_(1, cells, 1.0)
         inputs = nothing = membership[:, :0]
         if with_inputs and self._inputs is None:
             inputs = self._encoded(self.rows.codes[rows.cpu().numpy()])
@@ -139,25 +135,20 @@ class BatchSource:
 
     @cached_property
     def _taught(self) -> list[Tensor]:
-        assert self._soft_targets
-        parts = (
-            self._soft_targets.base_inputs,
-            self._soft_targets.probabilities,
-            self._soft_targets.membership,
-        )
+        soft = self._soft_targets
+        assert soft
+        parts = soft.base_inputs, soft.probabilities, soft.membership
         tensors = [torch.as_tensor(part, dtype=self.dtype, device=self.device) for part in parts]
-        return [*tensors, torch.as_tensor(self._soft_targets.folds, device=self.device)]
+        return [*tensors, torch.as_tensor(soft.folds, device=self.device)]
 
     @cached_property
     def _targets(self) -> tuple[Tensor, Tensor, Tensor]:
         rows = self.rows
+        cells = 2 * rows.group_ids[:, self._constrained].astype(np.int64) + rows.labels[:, None]
         return (
             torch.tensor(rows.labels, dtype=self.dtype, device=self.device),
             torch.tensor(rows.weights, dtype=self.dtype, device=self.device),
-            torch.tensor(
-                2 * rows.group_ids[:, self._constrained].astype(np.int64) + rows.labels[:, None],
-                device=self.device,
-            ),
+            torch.tensor(cells, device=self.device),
         )
 
     @cached_property

@@ -18,9 +18,7 @@ class Comparisons(nn.Module):
     def __init__(self, terms: Sequence[Term]) -> None:
         super().__init__()
         self.sizes = [len(group_ids) for term in terms for group_ids in term.compared]
-        tables = [
-            torch.tensor(term.cells_of(group_ids)) for term in terms for group_ids in term.compared
-        ]
+        tables = [torch.tensor(term.cells_of(groups)) for term in terms for groups in term.compared]
         self.to_groups = nn.Buffer(torch.cat(tables, dim=1))
 
     def members(self, batch: Batch) -> Sequence[Tensor]:

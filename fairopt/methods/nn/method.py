@@ -46,9 +46,8 @@ class NeuralMethod(Method):
         self.terms = penalty_terms(task)
         self.penalised = self.terms if self.is_always_penalised or task.config.penalise else []
         self.learning_rates = network.learning_rate or [self.learning_rate]
-        self.projection = Projection(
-            task.encoder, task.train.codes, network.encoding or self.encoding
-        )
+        encoding = network.encoding or self.encoding
+        self.projection = Projection(task.encoder, task.train.codes, encoding)
         self.batches = BatchSource(task, self.projection, self.most_rows)
 
     @abstractmethod
@@ -66,11 +65,7 @@ class NeuralMethod(Method):
         return list({term.parameter: self.axis_of(term) for term in self.penalised}.values())
 
     def space(self) -> Space:
-        axes = [
-            *self.penalty_axes,
-            *self.own_space(),
-            Choice("learning_rate", self.learning_rates),
-        ]
+        axes = [*self.penalty_axes, *self.own_space(), Choice("learning_rate", self.learning_rates)]
         return [axis for axis in axes if not isinstance(axis, Choice) or len(axis.options) > 1]
 
     def by_recipe(self, batch: Sequence[Parameters]) -> list[list[int]]:

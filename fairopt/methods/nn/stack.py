@@ -1,9 +1,7 @@
 """The Lightning module that trains many independent models at once."""
 
-import logging
 import signal
 import threading
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,10 +13,12 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch import Tensor
 
-from fairopt.errors import InputError
+from fairopt.errors import InputError, quiet
 from fairopt.methods.nn.batches import Batch, BatchSource, Schedule
 from fairopt.methods.nn.penalty import PenalisedLoss
 from fairopt.model.layers import Layer
+
+_LIGHTNING = "pytorch_lightning", "lightning_fabric"
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Stack(pl.LightningModule):
         device, callbacks = self.training_plan.batches.device, list(self.training_plan.callbacks)
         if any(isinstance(one, pl.callbacks.Checkpoint) for one in callbacks):
             raise InputError("A Lightning checkpoint is a pickle. Use model.save instead.")
-        with _quiet_lightning(), _ordinary_interrupts(), torch.enable_grad():
+        with quiet(*_LIGHTNING), _ordinary_interrupts(), torch.enable_grad():
             trainer = pl.Trainer(
                 accelerator=device.type,
                 devices=1 if device.index is None else [device.index],
@@ -95,21 +95,6 @@ class Stack(pl.LightningModule):
                 plugins=[LightningEnvironment()],
             )
             trainer.fit(self, self.training_plan.schedule)
-
-
-@contextmanager
-def _quiet_lightning() -> Iterator[None]:
-    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
 
 
 @contextmanager

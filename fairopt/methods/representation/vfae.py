@@ -37,7 +37,7 @@ class AutoencoderStack(Stack):
         self.inner_encoder = StackedMLP(members, [_CODE + 1, 2 * _INNER_CODE], random)
         self.inner_decoder = StackedMLP(members, [_INNER_CODE + 1, 2 * _CODE], random)
         self.decoder = StackedMLP(
-            members, [_CODE + training.batches.group_ids, _HIDDEN, width], random
+            members, [_CODE + training.batches.group_count, _HIDDEN, width], random
         )
         # Random Fourier features of a Gaussian kernel estimate the MMD in linear time.
         self.frequencies = nn.Buffer(

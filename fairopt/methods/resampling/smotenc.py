@@ -1,5 +1,7 @@
 """SMOTENC as a step before any method: it balances the groups on the training rows alone."""
 
+from dataclasses import replace
+
 import numpy as np
 from imblearn.over_sampling import SMOTENC
 from sklearn import config_context
@@ -26,7 +28,7 @@ def balance_groups(task: Task) -> tuple[Rows, list[str]]:
         missing = round(len(cell) * (sizes.max() / sizes[group] - 1))
         if missing and len(cell) < 2:
             name = " × ".join(
-                group_index.names[cell.group_ids[0, a]][1] for a in group_index.constrained
+                group_index.group(cell.group_ids[0, a]) for a in group_index.constrained
             )
             which = "positive" if label else "negative"
             notices.append(
@@ -38,9 +40,7 @@ def balance_groups(task: Task) -> tuple[Rows, list[str]]:
             count = min(_MOST_CHILDREN, missing - done)
             models = parents[random.integers(len(parents), size=count)]
             codes = _synthesise(parents.codes, task.encoder.is_category, count, random)
-            parts.append(
-                Rows(codes, models.labels, models.group_ids, models.weights, models.entities)
-            )
+            parts.append(replace(models, codes=codes))
     return Rows.join(parts), notices
 
 

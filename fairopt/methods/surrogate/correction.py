@@ -120,9 +120,8 @@ class CorrectedBase(PenalisedMLP):
     def stack(self, batch: Sequence[Parameters]) -> HeadStack:
         rows = len(self.batches.rows)
         schedule = Schedule(rows, min(_HEAD_BATCH, rows), _HEAD_STEPS, self.task.config.seed)
-        training = replace(
-            self._taught(batch, schedule), learning_rate=_HEAD_LEARNING_RATE, weight_decay=0.0
-        )
+        taught = self._taught(batch, schedule)
+        training = replace(taught, learning_rate=_HEAD_LEARNING_RATE, weight_decay=0.0)
         return HeadStack(training, len(batch), self._trunks(batch[0]).taught)
 
     def _is_unpenalised(self, parameters: Parameters) -> bool:
@@ -137,10 +136,8 @@ class CorrectedBase(PenalisedMLP):
         return training
 
     def _trunks(self, recipe: Parameters) -> _Shared:
-        hidden, rate = (
-            self.widths([recipe])[1:],
-            recipe.get("learning_rate", self.learning_rates[0]),
-        )
+        hidden = self.widths([recipe])[1:]
+        rate = recipe.get("learning_rate", self.learning_rates[0])
         if (rate, *hidden) not in self._shared:
             self._shared[rate, *hidden] = self._train_trunks(hidden, rate)
         return self._shared[rate, *hidden]

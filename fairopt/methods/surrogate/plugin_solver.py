@@ -29,13 +29,10 @@ class PluginSolver:
         self._counts = task.train.counter(task.spec.group_index)(teacher.log_odds > centre)
         sample = slice(None, None, -(-len(rows) // _MOST_ROWS))
         self._task, self._rows = task, rows[sample]
-        self._membership = soft_targets.membership[
-            soft_targets.folds[sample], np.arange(len(rows))[sample]
-        ]
+        folds, chance = soft_targets.folds[sample], soft_targets.probabilities[sample]
+        self._membership = soft_targets.membership[folds, np.arange(len(rows))[sample]]
         no, yes = task.class_weights
-        gain = yes * soft_targets.probabilities[sample] - no * (
-            1 - soft_targets.probabilities[sample]
-        )
+        gain = yes * chance - no * (1 - chance)
         unpenalised = soft_targets.base_inputs[sample, 0] - centre
         self._gain = tipping_points(gain, unpenalised).clip(-_BEYOND_ANY_CHARGE, _BEYOND_ANY_CHARGE)
         self._shares = self._rows.weights / self._rows.weights.sum()
@@ -52,9 +49,8 @@ class PluginSolver:
         effect, axis = self._effects(term) @ [1, -1], term.axis()
         candidates = np.copysign(np.geomspace(axis.bend / 32, axis.limits[1] / 4, 64), gap)
         after = self._decisions(self._gain - candidates[:, None] * effect / np.log(2))
-        moved = np.abs(
-            (after.astype(float) - self._decisions(self._gain)) @ (self._shares * effect)
-        )
+        changes = after.astype(float) - self._decisions(self._gain)
+        moved = np.abs(changes @ (self._shares * effect))
         # Where the gap can't be closed, the λ that does nearly all that can be done.
         return float(candidates[np.argmax(moved >= min(abs(gap) + error, 0.9 * moved.max()))])
 
@@ -99,20 +95,15 @@ class PluginSolver:
             pushes = np.concatenate([one.sum(1) - one.sum(0) for one in pairs])
             margin = (self._gain - joined @ pushes - price) / _SOFTNESS
             yes = self._shares * (1 + np.tanh(margin / 2)) / 2
-            value = (
-                _SOFTNESS
-                * self._shares
-                @ (np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin).clip(max=30))))
-            )
+            softplus = np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin).clip(max=30)))
+            value = _SOFTNESS * self._shares @ softplus
             value -= self._shares @ np.maximum(self._gain, 0)  # Or clear cases would swamp it.
             slopes = []
             for at, (one, scale, target) in enumerate(zip(pairs, scales, allowed, strict=True)):
                 rates = at_no[at] + yes @ effects[at]
                 value += target * one.sum() - at_no[at] @ (one.sum(1) - one.sum(0))
                 slopes.append(((target - rates[:, None] + rates) * scale).ravel())
-            return value + price * (rate or 0), np.append(
-                np.concatenate(slopes), (rate or 0) - yes.sum()
-            )
+            return value + price * (rate or 0), np.hstack([*slopes, (rate or 0) - yes.sum()])
 
         most = [
             MOST_SHARES / np.log(2) * s.ravel() * (t < 1)
@@ -120,9 +111,8 @@ class PluginSolver:
         ]
         bounds = [*((0, high) for high in np.concatenate(most)), (None, None) if rate else (0, 0)]
         options = {"maxiter": 40, "gtol": 2e-4}
-        best = minimize(
-            dual, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
-        ).x
+        start = np.zeros(len(bounds))
+        best = minimize(dual, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
         return [
             one * np.log(2) / np.maximum(term.pair_shares, 1e-12)
             for one, term in zip(by_pair(best), terms, strict=True)

@@ -70,10 +70,8 @@ class TeacherStack(Stack):
         batches = self.training_plan.batches
         self.to(batches.device)  # Lightning leaves a trained module on the CPU.
         with torch.no_grad():
-            pieces = [
-                self.log_probabilities(batches[rows]).cpu()
-                for rows in torch.arange(len(batches.rows)).split(4096)
-            ]
+            chunks = torch.arange(len(batches.rows)).split(4096)
+            pieces = [self.log_probabilities(batches[rows]).cpu() for rows in chunks]
         return torch.cat(pieces, 2).unflatten(1, (-1, 2)).permute(0, 3, 2, 1).numpy()
 
     def export(self, member: int) -> list[Layer]:
@@ -97,16 +95,13 @@ def fit_teacher(task: Task, projection: Projection, batches: BatchSource) -> Tea
     if len(task.train) < _FEW_ROWS:
         networks.append(_linear_models(task, folds))
     base, log_odds = _fit_base(task, networks, folds)
-    no, yes = task.class_weights
-    cost = float(np.log(yes / no))
-    chance = expit(log_odds[batches.chosen])
+    cost, chance = task.cost_log_odds, expit(log_odds[batches.chosen])
     membership = _group_probabilities(task, batches, stack, folds[batches.chosen])
     membership *= np.column_stack([1 - chance, chance])[..., None]
     membership = membership.swapaxes(2, 3).reshape(*membership.shape[:2], -1)
     membership = np.concatenate([membership, membership.mean(axis=0, keepdims=True)])
-    soft_targets = SoftTargets(
-        base_inputs_of(log_odds[batches.chosen] + cost), chance, membership, folds[batches.chosen]
-    )
+    base_inputs = base_inputs_of(log_odds[batches.chosen] + cost)
+    soft_targets = SoftTargets(base_inputs, chance, membership, folds[batches.chosen])
     return Teacher(replace(base, shift=base.shift + cost), log_odds + cost, folds, soft_targets)
 
 
@@ -165,9 +160,8 @@ def _group_probabilities(
     for attribute in task.spec.group_index.constrained:
         group_ids, classes = np.unique(rows.group_ids[:, attribute], return_inverse=True)
         # The groups' shares of each label are what is left to go by where the features say little.
-        shares = np.log(
-            rows.cell_weights(task.spec.group_index)[group_ids].T + 0.5, dtype=np.float32
-        )
+        cells = rows.cell_weights(task.spec.group_index)[group_ids]
+        shares = np.log(cells.T + 0.5, dtype=np.float32)
         logits = [from_network[..., group_ids], shares]
         if len(rows) < _FEW_ROWS and len(group_ids) > 1:
             logits.append(_group_trees(task, rows, classes, folds))

@@ -36,9 +36,8 @@ class TrunkStack(Stack):
         self.heads = nn.Parameter(torch.zeros(copies, penalties, widths[-1] + BASE_INPUTS + 1))
 
     def losses(self, batch: Batch) -> Tensor:
-        outputs = self.trunk(
-            torch.cat([batch.inputs, batch.base_inputs.to(batch.inputs.dtype)], dim=1)
-        )
+        inputs = torch.cat([batch.inputs, batch.base_inputs.to(batch.inputs.dtype)], dim=1)
+        outputs = self.trunk(inputs)
         outputs = (outputs.relu() if self.activation == "relu" else outputs).to(self.heads.dtype)
         direct = torch.cat([batch.base_inputs.T, torch.ones_like(batch.weights)[None]])
         features = torch.cat([outputs, direct.expand(len(outputs), -1, -1)], dim=1)

@@ -58,14 +58,8 @@ def _figure(replicates: Replicates) -> Figure:
                 # A rival that overshoots favours the other group, which the article leaves out.
                 kept = curve["covariance"] > -0.2
                 label, strength = (None, 0.2) if seed else (method, 1.0)
-                panel.plot(
-                    curve[x][kept],
-                    curve[y][kept],
-                    ".-",
-                    color=colour(position),
-                    label=label,
-                    alpha=strength,
-                )
+                points = curve[x][kept], curve[y][kept]
+                panel.plot(*points, ".-", color=colour(position), label=label, alpha=strength)
         panel.set(xlabel=_AXES[x], ylabel=_AXES[y])
         panel.legend(fontsize=8)
     return figure_of(axes[0])

@@ -1,6 +1,7 @@
 """The thesis's figures, redrawn from our replicates."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -56,12 +57,8 @@ def _draw_sweep(panel: Axes, findings: Findings, model: str, measure: str, posit
         lambdas, values.min(axis=0), values.max(axis=0), color=shade, alpha=0.15, linewidth=0
     )
     panel.scatter(lambdas, values.mean(axis=0), s=8, color=shade, zorder=layer)
-    panel.plot(
-        *findings.spline(model, measure),
-        color=shade,
-        label=measure.replace("_", ", "),
-        zorder=layer,
-    )
+    label = measure.replace("_", ", ")
+    panel.plot(*findings.spline(model, measure), color=shade, label=label, zorder=layer)
 
 
 def surfaces(findings: Findings) -> Figure:
@@ -79,14 +76,8 @@ def surfaces(findings: Findings) -> Figure:
         crossings = np.array(
             [p for pair, p in findings.crossings("grid").items() if p and measure in pair]
         )
-        panel.plot(
-            *crossings.T,
-            "P",
-            color="white",
-            markeredgecolor="black",
-            markersize=9,
-            label="meets another line",
-        )
+        style: dict[str, Any] = {"color": "white", "markeredgecolor": "black", "markersize": 9}
+        panel.plot(*crossings.T, "P", label="meets another line", **style)
         plane_plots.legend_below(panel)
     return figure_of(axes[0])
 

@@ -11,6 +11,7 @@ from scipy.stats import spearmanr
 
 from fairopt.data.table import Table
 from fairopt.metrics.lines import Line
+from fairopt.metrics.wording import defined
 from fairopt.papers.thesis.experiment import SAMPLERS, Model, Replicate, published_front
 from fairopt.papers.thesis.published import (
     FIGURES,
@@ -23,7 +24,6 @@ from fairopt.papers.thesis.published import (
 )
 from fairopt.papers.verdicts import Spread, Verdict
 from fairopt.search.surface import lambda_points
-from fairopt.storage.trials import defined
 
 RULES = {
     "histograms": "the larger bar is the same, and the ratio is within a quarter of the stated one",
@@ -130,10 +130,8 @@ class Findings:
         }
 
     def table_verdict(self, model: str, name: str, at: str = "stated") -> Verdict:
-        published, ours = (
-            self.published.tables[model][FIGURES.index(name)],
-            self.figure(model, name, at),
-        )
+        published = self.published.tables[model][FIGURES.index(name)]
+        ours = self.figure(model, name, at)
         agrees = abs(published - ours.mean) <= np.fmax(0.01, 2 * ours.deviation)
         return Verdict(f"{model}: {name}", f"{published:g}", f"{ours:.3f}", bool(agrees))
 
@@ -192,10 +190,8 @@ class Findings:
     def _sweep_verdict(self, model: str) -> Verdict:
         gap = MODELS[model][0][0]
         lambdas, values = self.sweep(model, gap)
-        lowest, published = (
-            lambdas[np.nanargmin(values.mean(axis=0))],
-            self.published.lowest_at[model],
-        )
+        lowest = lambdas[np.nanargmin(values.mean(axis=0))]
+        published = self.published.lowest_at[model]
         agrees = bool(abs(lowest - published) <= 0.5)
         return Verdict(
             f"{model}: λ of the smallest {gap}", f"{published:g}", f"{lowest:.1f}", agrees
