@@ -344,7 +344,10 @@ def test_no_real_gap_is_said_to_be_none():
     ids=str,
 )
 def test_every_gap_closes_for_any_number_of_groups(group_names, settings):
-    trials = study_of(people(16_000, groups=group_names), trials=64, **settings).trials
+    # Enough test rows that their gaps are nearly the true ones.
+    parts = np.repeat(["train", "test"], [12_800, 24_000])
+    frame = people(len(parts), groups=group_names).assign(part=parts)
+    trials = study_of(frame, trials=64, split="part", **settings).trials
     gap = trials.costs(part="test")[:, 1]
     fairest = trials.landmarks()["fairest"]
     assert gap[fairest] < gap[0] / 2

@@ -6,27 +6,13 @@ Commands import what they need when they run, so that `--help`, `list` and `fron
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from fairopt.cli import (
-    audit,
-    compare,
-    delete,
-    front,
-    init,
-    predict,
-    report,
-    reproduce,
-    run,
-    select,
-    studies,
-    sync,
-    ui,
-)
 from fairopt.cli.output import say
 from fairopt.errors import InputError, NoModelFound
 from fairopt.version import __version__
@@ -44,23 +30,11 @@ class _Command(TyperCommand):
 
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "init": init.init,
-    "run": run.run,
-    "list": studies.list_studies,
-    "front": front.front,
-    "select": select.select,
-    "predict": predict.predict,
-    "report": report.report,
-    "compare": compare.compare,
-    "audit": audit.audit,
-    "reproduce": reproduce.reproduce,
-    "ui": ui.ui,
-    "sync": sync.sync,
-    "delete": delete.delete,
-}
-for _name, _function in _COMMANDS.items():
-    app.command(_name, cls=_Command)(_function)
+# Each is the function of that name in the module of that name.
+_COMMANDS = "init run list front select predict report compare audit reproduce ui sync delete"
+for _name in _COMMANDS.split():
+    _own = "list_studies" if _name == "list" else _name
+    app.command(_name, cls=_Command)(resolve_name(f"fairopt.cli.{_own}:{_own}"))
 
 
 @app.callback(invoke_without_command=True)

@@ -3,20 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
 from fairopt import files
 from fairopt.files import Arrays, Json
-
-
-class Storage(Protocol):
-    def put(self, name: str, arrays: Arrays, metadata: Json) -> None: ...
-
-    def get(self, name: str, prefixes: Iterable[str] = ("",)) -> tuple[Arrays, Json]:
-        """A bundle's JSON, and at least those of its arrays that start with `prefixes`."""
-
-    def names(self, group: str) -> list[str]:
-        """The sorted names of the bundles called `group`/something."""
 
 
 @dataclass
@@ -27,9 +16,11 @@ class FolderStorage:
         files.write_arrays(self.path(name), arrays, metadata)
 
     def get(self, name: str, prefixes: Iterable[str] = ("",)) -> tuple[Arrays, Json]:
+        """A bundle's JSON, and at least those of its arrays that start with `prefixes`."""
         return files.read_arrays(self.path(name), prefixes)
 
     def names(self, group: str) -> list[str]:
+        """The sorted names of the bundles called `group`/something."""
         paths = (self.folder / group).glob("[!.]*.safetensors")
         return sorted(f"{group}/{path.stem}" for path in paths)
 
@@ -49,3 +40,6 @@ class MemoryStorage:
 
     def names(self, group: str) -> list[str]:
         return sorted(name for name in self.bundles if name.startswith(f"{group}/"))
+
+
+Storage = FolderStorage | MemoryStorage
