@@ -117,7 +117,7 @@ def exponentiated_gradient(sample: Sample, budgets: np.ndarray, is_tuned: bool) 
 
 
 def fairgbm(sample: Sample, budgets: np.ndarray, is_tuned: bool) -> Offer:
-    """Twelve speeds of its multipliers, times two tolerances. It has no constraint for `dp`."""
+    """Six speeds of its multipliers, times each budget. It has no constraint for `dp`."""
     import fairgbm
 
     boosting, train = Boosting(sample, is_tuned), sample.parts[0]
@@ -136,8 +136,8 @@ def fairgbm(sample: Sample, budgets: np.ndarray, is_tuned: bool) -> Offer:
         booster = fairgbm.train(settings | constraint, rows, rounds, categorical_feature=categories)
         return lambda new: booster.predict(boosting.inputs(new), raw_score=True) > 0
 
-    speeds = np.geomspace(1e-3, 3, 12)
-    return _validated(sample, [fitted(s, t) for s in speeds for t in (0.0, budgets[2])])
+    speeds = np.geomspace(3e-3, 1, 6)  # Faster ones collapse the model at a tight tolerance.
+    return _validated(sample, [fitted(speed, budget) for speed in speeds for budget in budgets])
 
 
 def fairret(sample: Sample, budgets: np.ndarray) -> Offer:
