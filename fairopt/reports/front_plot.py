@@ -31,8 +31,11 @@ def front_plot(study: Study, gap: str | None = None, on: Figure | Axes | None = 
         groups.set(xlabel=front.get_xlabel(), xlim=front.get_xlim())
     figure = figure_of(axes[0])
     figure.suptitle(f"The front of {plain(study.name)}, on the validation rows")
-    if doubtful := [gap for gap in trials.gaps if gap not in trials.noise.real_gaps]:
+    if doubtful := trials.doubtful_gaps:
         note = f"With no penalty, the gap in {' and '.join(doubtful)} can't be told from zero."
+        if trials.noise.real_gaps and (fairest := trials.landmarks().get("fairest")):
+            values = " and ".join(f"{trials.measures['val'][g][fairest]:.3f}" for g in doubtful)
+            note += f" The fairest model's is {values}."
         figure.supxlabel(note, fontsize=9, color="#555555")
     return figure
 
@@ -69,9 +72,9 @@ def _draw_front(panel: Axes, study: Study, gap: str) -> None:
         panel.scatter(x[number], y[number], s=90, facecolors="none", edgecolors="black", zorder=4)
         is_right, is_low = x[number] > np.mean(x_limits), y[number] < np.quantile(y_limits, 0.2)
         panel.annotate(
-            f"{role}\n(trial {number})",
+            f"{role} (trial {number})" if is_low else f"{role}\n(trial {number})",
             (x[number], y[number]),
-            (-10 if is_right else 10, 0) if is_low else (6 if is_right else 8, -9),
+            (-10 if is_right else 10, -6) if is_low else (6 if is_right else 8, -9),
             textcoords="offset points",
             ha="right" if is_right else "left",
             va="center" if is_low else "top",
@@ -105,6 +108,6 @@ def _draw_groups(panel: Axes, study: Study, gap: str) -> None:
         panel.plot(x[shown], by_group[shown, group_id], "o-", color=shade, markersize=4, label=name)
     panel.yaxis.set_major_formatter(PercentFormatter(1))
     panel.set(ylabel=plain(rate.title.capitalize()), title="What it does to each group")
-    panel.set_ylim(bottom=0)
+    panel.set_ylim(0, min(1.1 * panel.get_ylim()[1], 1.02))
     if len(group_ids):
         panel.legend(fontsize=8, loc="best")

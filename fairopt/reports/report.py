@@ -18,7 +18,7 @@ from fairopt.reports.html import render
 from fairopt.selection.effects import changes, find_reference
 from fairopt.selection.models import calibration_of
 from fairopt.storage.study import Study
-from fairopt.storage.summary import no_front, roles, unpenalised_gaps
+from fairopt.storage.summary import no_front, roles
 from fairopt.storage.trials import Record
 
 _MOST_MODELS, _MOST_GROUP_ROWS, _MOST_COLUMNS = 32, 600, 12
@@ -55,7 +55,6 @@ def report_page(study: Study, chosen: Record | None) -> str:
         no_front=no_front(study),
         confirmation=confirmation_text(chosen) if chosen else None,
         baseline=study.records([trials.unpenalised])[0],
-        is_gap_doubtful=unpenalised_gaps(study)[1],
         sections=[_section(study, record, reference) for record in records],
         beating=_beating_the_incumbent(study),
         charts=[charts.report_chart(study, gap, records, first) for gap in trials.gaps],

@@ -16,9 +16,8 @@ def unpenalised_gaps(study: Study) -> tuple[str, bool]:
         f"{gap} {figures[gap][first]:.3f} (95%: {low:.3f} to {high:.3f})"
         for gap, (low, high) in trials.noise.intervals.items()
     ]
-    doubtful = [gap for gap in trials.gaps if gap not in trials.noise.real_gaps]
     line = f"Unpenalised model on the validation rows: {', '.join(parts)}."
-    if doubtful:
+    if doubtful := trials.doubtful_gaps:
         line += f" The unpenalised gap in {' and '.join(doubtful)} can't be told from zero."
     return line, bool(doubtful)
 

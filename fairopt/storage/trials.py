@@ -106,6 +106,12 @@ class Trials:
         own = {name: rates[self.unpenalised] for name, rates in estimates.rates.items()}
         return Noise(replace(estimates, rates=own), [self.spec.gaps[g] for g in self.gaps])
 
+    @property
+    def doubtful_gaps(self) -> list[str]:
+        """The searched gaps that, with no penalty, can't be told from zero."""
+        is_known = not self.failed[self.unpenalised]
+        return [gap for gap in self.gaps if is_known and gap not in self.noise.real_gaps]
+
     @cached_property
     def clear_costs(self) -> np.ndarray:
         """Like `costs`, but with each gap as its excess over a standard error."""
