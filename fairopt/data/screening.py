@@ -78,7 +78,7 @@ def why_an_id(column: Column, codes: np.ndarray, cells: pd.Series) -> str | None
         return None
     is_in_runs = np.count_nonzero(np.diff(positions)) < 1.1 * len(distinct) < len(cells) / 1.3
     is_even = sizes.var() < sizes.mean() / 2  # More even than chance would make them.
-    is_a_count = column.kind == "number" and np.nanmax(codes) < 300
+    is_a_count = column.kind == "number" and np.fmax.reduce(codes) < 300
     is_named = _ID_NAME.search(column.name) and not is_a_count
     return reason if is_named or (is_in_runs and is_even and sizes.mean() <= 12) else None
 
