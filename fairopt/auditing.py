@@ -16,7 +16,7 @@ from fairopt.data.missing import declared_codes, without_codes
 from fairopt.data.outcome_words import doubt_about
 from fairopt.data.splits import read_entities
 from fairopt.data.table import Table, as_table
-from fairopt.data.text import NUMBER_BLANKS, YES_AND_NO, levels_of, value_key
+from fairopt.data.text import LABEL_BLANKS, YES_AND_NO, levels_of, value_key
 from fairopt.errors import InputError, as_keywords, in_python_terms, listing, warn
 from fairopt.metrics import group_table
 from fairopt.metrics.counts import UNKNOWN, GroupIndex
@@ -120,7 +120,7 @@ def _decisions(
     table: Table, name: str, positive: Values | None, favourable: Value | None, notices: list[str]
 ) -> tuple[Labels, np.ndarray]:
     """Everyone may have got the same decision, and then the other one is in no row."""
-    levels = levels_of(table.frame[name], NUMBER_BLANKS - {"none"})
+    levels = levels_of(table.frame[name], LABEL_BLANKS)
     is_unanimous = len(levels.keys) == 1
     pairs = [*YES_AND_NO, ("1", "0")]
     if is_unanimous:
@@ -150,7 +150,7 @@ def _labels(
 ) -> np.ndarray:
     """The true outcomes, in the decisions' words unless they have their own."""
     name = table.find(target)
-    levels = levels_of(table.frame[name], NUMBER_BLANKS - {"none"})
+    levels = levels_of(table.frame[name], LABEL_BLANKS)
     if positive is None and (positive := positive_like(words, levels)) is None:
         raise InputError(
             f"Say with --target-positive which value of {name!r} ({listing(levels.names, 6)}) "

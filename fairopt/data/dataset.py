@@ -30,7 +30,7 @@ from fairopt.data.table import Table, possible_columns, split_specification
 from fairopt.data.text import value_key
 from fairopt.errors import InputError, counted
 from fairopt.limits import MIN_ROWS
-from fairopt.metrics.counts import UNKNOWN, ConfusionCounter, GroupIndex
+from fairopt.metrics.counts import UNKNOWN, GroupIndex
 from fairopt.metrics.spec import MetricSpec
 
 # Below this a fifth of the rows is so noisy that any method is worth fitting again for each fold.
@@ -182,15 +182,13 @@ def _roles(config: StudyConfig) -> dict[str, str]:
 
 def _reserved_columns(table: Table, config: StudyConfig) -> set[str]:
     """The columns that are no features, each of which may have only one role."""
-    hypotheses = [(role, table.find(name)) for role, name in _roles(config).items()]
+    claims = [(role, table.find(name)) for role, name in _roles(config).items()]
     for role in ("sensitive", "protected"):
-        hypotheses += [
-            (role, split_specification(text, table)[0]) for text in getattr(config, role)
-        ]
+        claims += [(role, split_specification(text, table)[0]) for text in getattr(config, role)]
     if config.incumbent:
-        hypotheses.append(("incumbent", split_specification(config.incumbent, table)[0]))
+        claims.append(("incumbent", split_specification(config.incumbent, table)[0]))
     roles: dict[str, str] = {}
-    for role, name in hypotheses:
+    for role, name in claims:
         if name in roles:
             raise InputError(f"Column {name!r} is named twice: as --{roles[name]} and as --{role}.")
         roles[name] = role
@@ -251,10 +249,7 @@ def _spec(
     notices: list[str],
 ) -> MetricSpec:
     """Set aside, rate by rate, the groups whose figures would be mostly noise."""
-    counter = ConfusionCounter(
-        group_index, validation.group_ids, validation.labels, np.ones(len(validation))
-    )
-    counts = counter(np.zeros(len(validation), np.intp))
+    people = replace(validation, weights=np.ones(len(validation))).cell_weights(group_index)
     eo_rate = config.eo_rate or ("tpr" if words.favourable else "fpr")
     too_small: dict[str, list[int]] = {}
     spec = MetricSpec(group_index, words.favourable, eo_rate, config.eodds, too_small, config.rates)
@@ -262,7 +257,7 @@ def _spec(
     constrained = group_index.known(*group_index.constrained)
     known = group_index.known(*range(len(group_index.attributes)))
     for rate in spec.rates:
-        sizes = counts.sum(axis=-1) @ rate.labels
+        sizes = people @ rate.labels
         for fewest in (MIN_GROUP_ROWS, _MIN_GROUP_ROWS_AT_A_PINCH):
             too_small[rate.gap] = known[sizes[known] < fewest].tolist()
             if spec.compared(rate):

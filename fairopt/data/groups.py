@@ -145,7 +145,7 @@ class GroupReader:
             kept = list(dict.fromkeys(levels.find(value, name) for value in listed))
             return _pooled(levels, kept, is_common)
         is_numeric = holds_numbers(self.table.frame[name].mask(levels.codes < 0))
-        sizes = np.bincount(levels.codes + 1, minlength=len(levels.keys) + 1)[1:]
+        sizes = levels.sizes
         count = len(sizes) if sizes[~is_common].sum() > 0.2 * sizes.sum() else is_common.sum()
         if count <= (_MOST_NUMBERS_AS_GROUPS if is_numeric else MAX_GROUPS):
             if is_common.all():

@@ -6,13 +6,12 @@ from fairopt.config import StudyConfig
 from fairopt.data.labels import Labels, positive_like, read_labels
 from fairopt.data.parsing import holds_numbers
 from fairopt.data.table import Table, split_specification
-from fairopt.data.text import NUMBER_BLANKS, levels_of
+from fairopt.data.text import LABEL_BLANKS, levels_of
 from fairopt.errors import InputError, counted
 from fairopt.metrics.intervals import Rates, difference_upper, z_score
 from fairopt.metrics.rates import FPR, TPR
 from fairopt.metrics.thresholds import cut_for
 
-_BLANKS = NUMBER_BLANKS - {"none"}
 _MOST_MISSING = 0.05
 
 
@@ -23,7 +22,7 @@ def rows_with_incumbent(
     if config.incumbent is None:
         return used
     name, _ = split_specification(config.incumbent, table)
-    kept = used & (levels_of(table.frame[name], _BLANKS).codes >= 0)
+    kept = used & (levels_of(table.frame[name], LABEL_BLANKS).codes >= 0)
     missing = counted(used.sum() - kept.sum(), "row")
     if kept.sum() < (1 - _MOST_MISSING) * used.sum():
         raise InputError(
@@ -45,7 +44,7 @@ def read_incumbent(
 ) -> np.ndarray:
     """Whether the incumbent says yes to each row. A score is cut where a model's would be."""
     name, rule = split_specification(config.incumbent or "", table)
-    levels, rate = levels_of(table.frame[name], _BLANKS), config.decision_rate
+    levels, rate = levels_of(table.frame[name], LABEL_BLANKS), config.decision_rate
     is_score = len(levels.keys) > 2 and holds_numbers(table.frame[name])
     scores = table.numbers(name) if is_score and not rule else None
     if scores is not None and (rate or (scores.min() >= 0 and scores.max() <= 1)):

@@ -86,8 +86,8 @@ class Inference:
         found = column.readings(cells)
         if isinstance(found, Readings):
             style = self._style(column, found) if self.table.is_file else self.style_of(column)
-            doubts = len(found.against(style)) + len(unsettled(found, style, self.table.delimiter))
-            column = replace(column, style=style, has_both_styles=doubts > 0)
+            is_mixed = _departs_from(style, found, self.table)
+            column = replace(column, style=style, has_both_styles=is_mixed)
             column, found = self._with_strays(column, found, notices), found.read(style)
         own = found[self.learn_from]
         if column.kind == "number":
@@ -156,12 +156,16 @@ def tolerating(column: Column, table: Table) -> Column:
     found = column.readings(table.frame[column.name])
     if not isinstance(found, Readings):
         return column
-    doubts = len(found.against(column.style)) + len(unsettled(found, column.style, table.delimiter))
     return replace(
         column,
         has_strays=column.has_strays or bool(found.is_stray.any()),
-        has_both_styles=column.has_both_styles or doubts > 0,
+        has_both_styles=column.has_both_styles or _departs_from(column.style, found, table),
     )
+
+
+def _departs_from(style: str | None, readings: Readings, table: Table) -> bool:
+    """Whether some cell is written in the other style, or leaves its style open."""
+    return bool(len(readings.against(style)) or len(unsettled(readings, style, table.delimiter)))
 
 
 def _kind_of(cells: pd.Series, notices: list[str]) -> Kind:

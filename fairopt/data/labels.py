@@ -12,7 +12,7 @@ from fairopt.data.parsing import holds_numbers, parse_range
 from fairopt.data.privacy import FEWEST_PEOPLE
 from fairopt.data.table import Table
 from fairopt.data.text import (
-    NUMBER_BLANKS,
+    LABEL_BLANKS,
     YES_AND_NO,
     Levels,
     levels_of,
@@ -67,7 +67,7 @@ def read_labels(
     A named value that no row holds is taken for a mistake, unless it `may_be_absent`.
     """
     named = {value_key(value) for value in (*each(positive), *each(negative))}
-    levels = levels_of(table.frame[target], NUMBER_BLANKS - named - {"none"})
+    levels = levels_of(table.frame[target], LABEL_BLANKS - named)
     notices += merge_notices(target, levels)
     if not levels.keys:
         raise InputError(f"Column {target!r} is empty.")
@@ -84,8 +84,6 @@ def read_labels(
         raise InputError(f"--positive {positive!r} and --negative {negative!r} overlap.")
     codes = np.append(np.select([is_positive, is_negative], [1, 0], -1), -1)[levels.codes]
 
-    sizes = np.bincount(levels.codes + 1, minlength=len(levels.keys) + 1)[1:]
-
     def label(chosen: np.ndarray, stated: Values | None, otherwise: str = "") -> Value:
         if chosen.sum() == 1:
             return _plain(levels.values[int(chosen.argmax())])
@@ -98,7 +96,9 @@ def read_labels(
     if other := np.count_nonzero(codes < 0) - missing:
         notices.append(f"Left out {counted(other, 'row')} with neither {yes!r} nor {no!r}.")
     if negative is None and is_negative.sum() > 1:
-        rest = listing(np.array(levels.names)[is_negative & (sizes >= FEWEST_PEOPLE)].tolist(), 6)
+        rest = listing(
+            np.array(levels.names)[is_negative & (levels.sizes >= FEWEST_PEOPLE)].tolist(), 6
+        )
         shown = f" ({rest})" if rest else ""
         notices.append(f"Column {target!r}: {yes!r} is set against all the rest{shown}.")
     wanted = _favourable_label(favourable, levels, is_positive, (no, yes))

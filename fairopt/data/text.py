@@ -17,6 +17,7 @@ BLANKS = frozenset({"", "?"})
 # pandas reads these as missing, but they may be real categories: NA is also Namibia.
 MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none"})
 NUMBER_BLANKS = BLANKS | MISSING_WORDS | {"nat", "-", ".", "–"}
+LABEL_BLANKS = NUMBER_BLANKS - {"none"}  # As an outcome or a decision, "none" is an answer.
 YES_AND_NO = [("yes", "no"), ("y", "n"), ("true", "false"), ("t", "f")]
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+([.,][0-9]+)?")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]00?")
@@ -83,6 +84,11 @@ class Levels:
     @property
     def names(self) -> list[str]:
         return [spelling(value) for value in self.values]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """How many cells hold each level."""
+        return np.bincount(self.codes + 1, minlength=len(self.keys) + 1)[1:]
 
     def find(self, value: Any, where: str) -> int:
         if value_key(value) not in self.keys:

@@ -15,7 +15,7 @@ from sklearn.exceptions import DataConversionWarning
 from fairopt.data.labels import conventional_positive
 from fairopt.data.outcome_words import opposite_of, wanted_of
 from fairopt.data.table import Table, as_table, possible_columns
-from fairopt.data.text import NUMBER_BLANKS, header_key, levels_of
+from fairopt.data.text import LABEL_BLANKS, header_key, levels_of
 from fairopt.errors import InputError
 from fairopt.io.reading import read_table
 
@@ -131,7 +131,7 @@ def _attributes(values: Any, rows: int, taken: Mapping[str, str]) -> dict[str, p
 
 def _outcomes(target: pd.Series, settings: dict[str, Any], notices: list[str]) -> dict[str, Any]:
     """Settle `positive` and `favourable`, where scikit-learn's ways leave them open."""
-    levels = levels_of(target, NUMBER_BLANKS - {"none"})
+    levels = levels_of(target, LABEL_BLANKS)
     stated = {key: settings.get(key) for key in ("positive", "negative", "favourable")}
     named = {key: word for key, word in stated.items() if word is not None}
     if levels.keys == ["0", "1"] and not any(map(_is_numeric, named.values())):

@@ -121,7 +121,9 @@ def _refuse_ignored_settings(
 
 def _check_parameters(config: StudyConfig, runners: list[Runner]) -> None:
     stated = [*config.ranges, *(name for trial in config.first_trials for name in trial)]
+    if not stated:  # A method's space may need its shared training.
+        return
+    known = [n for one in runners for n in SearchSpace.of_method(one.method).unpenalised]
     for name in stated:
-        known = [n for one in runners for n in SearchSpace.of_method(one.method).unpenalised]
         if name not in known:
             raise unknown("parameter", name, known)
