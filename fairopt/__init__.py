@@ -16,25 +16,6 @@ if TYPE_CHECKING:
     from fairopt.model.served import FairModel, load_model
     from fairopt.search.sampler import GuidedSampler
 
-__all__ = [
-    "Axis",
-    "Choice",
-    "FairModel",
-    "FairSearch",
-    "GuidedSampler",
-    "InputError",
-    "Method",
-    "NoModelFound",
-    "Notice",
-    "Rate",
-    "Task",
-    "__version__",
-    "audit",
-    "load_dataset",
-    "load_model",
-    "penalised",
-]
-
 # Loaded on first use, so that the command line starts without pandas or torch.
 _MODULES = {
     **dict.fromkeys(["Axis", "Choice", "Method", "Task"], "fairopt.methods.interface"),
@@ -46,6 +27,7 @@ _MODULES = {
     "load_dataset": "fairopt.io.builtin",
     "penalised": "fairopt.methods.nn.modules",
 }
+__all__ = ["InputError", "NoModelFound", "Notice", "__version__", *_MODULES]
 
 
 def __getattr__(name: str) -> Any:

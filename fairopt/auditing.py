@@ -41,7 +41,7 @@ class Audit:
         return pd.DataFrame(self.records).set_index(["attribute", "group"])
 
 
-@in_python_terms
+@in_python_terms()
 def audit(data: Any, *, decision: str, sensitive: str | Sequence[str], **options: Any) -> Audit:
     """Measure a table's decisions by each sensitive column and by their intersection.
 

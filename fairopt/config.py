@@ -322,8 +322,7 @@ def name_from(path: Path) -> str:
     return f"_{name[:99]}" if _DEVICE.fullmatch(name) else name
 
 
-def build_config(settings: Mapping[str, Any]) -> StudyConfig:
-    return StudyConfig.build(settings)
+build_config = StudyConfig.build
 
 
 def read_study_file(path: Path) -> dict[str, Any]:

@@ -3,14 +3,11 @@
 import logging
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from difflib import get_close_matches
-from functools import wraps
-from typing import Any, ParamSpec, SupportsInt, TypeVar
+from typing import Any, SupportsInt
 
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 _KEYWORDS = {"gap": "gaps", "trials": "n_trials", "seed": "random_state", "weight": "sample_weight"}
 _FLAG = re.compile(
     r"(?<![\w'\"-])--([a-z]+(?:-[a-z]+)*)"
@@ -64,16 +61,13 @@ def as_keywords(message: str) -> str:
     return _FLAG.sub(keyword, message)
 
 
-def in_python_terms(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    @wraps(function)
-    def reworded(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
-        try:
-            return function(*arguments, **keywords)
-        except (InputError, NoModelFound) as error:
-            error.args = (as_keywords(str(error)),)
-            raise
-
-    return reworded
+@contextmanager
+def in_python_terms() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, NoModelFound) as error:
+        error.args = (as_keywords(str(error)),)
+        raise
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:

@@ -35,11 +35,9 @@ def audit(
 ) -> None:
     """Measure any file of decisions by group, with no training."""
     from fairopt import auditing
-    from fairopt.data.table import possible_columns
     from fairopt.io.reading import read_table
 
-    wanted = [name for rule in sensitive or [] for name in possible_columns(rule)]
-    wanted += filter(None, [decision, target, weight, entity])
+    wanted = [*(sensitive or []), decision, target, weight, entity]
     result = auditing.audit_table(
         read_table(file, wanted, sheet=sheet, encoding=encoding, decimal=decimal),
         decision=decision,

@@ -42,9 +42,8 @@ def show_trials(study: "Study", numbers: Sequence[int], more: Sequence[str] = ()
     trials, named = study.trials, roles(study)
     if not trials.front():
         say(no_front(study))
-    has_many_methods = len(set(trials.methods)) > 1
     measures = [trials.objective, *trials.gaps, *more]
-    parameters = ["method"] if has_many_methods else list(trials.parameters[0])
+    parameters = ["method"] if len(trials.firsts) > 1 else list(trials.parameters[0])
     on_test = [*study.spec.with_worst_off(measures), "decision_rate"]
     rows = []
     for record in [*study.records(numbers), *filter(None, [study.incumbent])]:

@@ -59,7 +59,7 @@ def init(
 ) -> None:
     """Write a commented study file for a table."""
     from fairopt.config import name_from
-    from fairopt.data.table import possible_columns, split_specification
+    from fairopt.data.table import split_specification
     from fairopt.data.text import levels_of
     from fairopt.files import write_text
     from fairopt.io.reading import read_table
@@ -67,8 +67,7 @@ def init(
     out = out or Path(f"{name_from(file)}.toml")
     if out.suffix != ".toml" or out.exists():
         raise InputError(f"Can't write {out}: name a new file that ends in .toml with --out.")
-    wanted = [name for rule in sensitive or [] for name in possible_columns(rule)]
-    wanted += filter(None, [target])
+    wanted = [*(sensitive or []), target]
     table = read_table(file, wanted, sheet=sheet, encoding=encoding, decimal=decimal)
     notify(table.notices)
     for rule in sensitive or []:

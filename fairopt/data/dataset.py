@@ -26,7 +26,7 @@ from fairopt.data.splits import (
     read_split,
     stratified_split,
 )
-from fairopt.data.table import Table, possible_columns, split_specification
+from fairopt.data.table import Table, split_specification
 from fairopt.data.text import value_key
 from fairopt.errors import InputError, counted
 from fairopt.limits import MIN_ROWS
@@ -83,9 +83,8 @@ class StoredReading:
 
 def named_columns(config: StudyConfig) -> list[str]:
     """The names by which to recognise a file's header row."""
-    attributes = [*config.sensitive, *config.protected, *filter(None, [config.incumbent])]
-    names = [name for text in attributes for name in possible_columns(text)]
-    return [*names, *_roles(config).values(), *config.categorical, *config.numeric]
+    rules = [*config.sensitive, *config.protected, *filter(None, [config.incumbent])]
+    return [*rules, *_roles(config).values(), *config.categorical, *config.numeric]
 
 
 def prepare(table: Table, config: StudyConfig, stored: StoredReading | None = None) -> Dataset:

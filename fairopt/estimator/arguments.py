@@ -46,10 +46,7 @@ def table_of(X: Any, y: Any, sensitive_features: Any, settings: Mapping[str, Any
     reading = {key: settings.get(key) for key in ("sheet", "encoding")}
     if isinstance(X, str | os.PathLike):
         rules = [*_texts(settings.get("sensitive")), settings.get("target"), y, sensitive_features]
-        wanted = [
-            name for rule in rules if isinstance(rule, str) for name in possible_columns(rule)
-        ]
-        return read_table(Path(X), wanted, **reading)
+        return read_table(Path(X), [r for r in rules if isinstance(r, str)], **reading)
     if any(reading.values()):
         raise InputError("--sheet and --encoding would be ignored, since X is no file's path.")
     return as_table(X)

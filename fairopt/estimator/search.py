@@ -70,7 +70,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
 
         def __getattr__(self, keyword: str) -> Any: ...
 
-    @in_python_terms
+    @in_python_terms()
     def fit(
         self,
         X: Any,
@@ -141,13 +141,13 @@ class FairSearch(ClassifierMixin, BaseEstimator):
             self._own = outcome
         return self
 
-    @in_python_terms
+    @in_python_terms()
     def model(self, trial: int) -> FairModel:
         """One trial's model, with nothing confirmed about it."""
         check_is_fitted(self)
         return chosen_model(self.study_, Request(trial=trial))
 
-    @in_python_terms
+    @in_python_terms()
     def select(
         self,
         *,
@@ -172,7 +172,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         return model
 
     @property
-    @in_python_terms
+    @in_python_terms()
     def model_(self) -> FairModel:
         """The model that `predict` uses."""
         check_is_fitted(self)

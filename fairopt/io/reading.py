@@ -16,7 +16,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from fairopt import limits
 from fairopt.data.dates import ORDERS
 from fairopt.data.parsing import MARKS
-from fairopt.data.table import Table
+from fairopt.data.table import Table, possible_columns
 from fairopt.errors import InputError, listing, unknown
 from fairopt.io.grid import HEADER_SEARCH_ROWS, NumberCell, Row, find_header, table_from_rows
 from fairopt.io.typed_files import DAMAGE, READERS
@@ -32,14 +32,15 @@ _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, CalamineE
 
 def read_table(
     path: Path,
-    wanted: Collection[str],
+    named: Collection[str | None],
     *,
     sheet: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     dates: str | None = None,
 ) -> Table:
-    """Read a file whose header is the first row that holds the most of the `wanted` names."""
+    """Read a file whose header is the first row that holds the most of the `named` columns."""
+    wanted = [name for rule in named if rule for name in possible_columns(rule)]
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     for kind, value, choices in (("decimal mark", decimal, MARKS), ("date order", dates, ORDERS)):

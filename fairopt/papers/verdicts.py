@@ -1,10 +1,19 @@
-"""Published claims beside what was measured."""
+"""What reproducing a paper gives: published claims beside what was measured."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    page: str
+    summary: list[str]
+    figures: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -70,9 +70,8 @@ def _front_chart(study: Study, gap: str) -> Chart:
     plot.dots(
         [records[n] for n in np.flatnonzero(trials.usable)], "other trials", color=GREY, size=5
     )
-    methods = list(dict.fromkeys(trials.methods))
-    for position, method in enumerate(methods):
-        name = method if len(methods) > 1 else "front"
+    for position, method in enumerate(trials.firsts):
+        name = method if len(trials.firsts) > 1 else "front"
         plot.dots([records[n] for n in trials.front(method)], name, color=colour(position), size=8)
     for (number, role), symbol in zip(
         roles(study).items(), ("square", "diamond", "triangle-up"), strict=False

@@ -76,9 +76,8 @@ def compare(
     spec = studies[0].spec
     fronts = []
     for study in studies:
-        methods = list(dict.fromkeys(study.trials.methods))
-        for method in methods:
-            name = f"{study.name}: {method}" if len(methods) > 1 else study.name
+        for method in study.trials.firsts:
+            name = f"{study.name}: {method}" if len(study.trials.firsts) > 1 else study.name
             fronts.append(Front(name, study, method, objective, gap))
     if len(fronts) < 2 and not any(repeats.values()):
         raise InputError(
@@ -184,7 +183,7 @@ def _common_gap(studies: Sequence[Study]) -> str:
 
 def _reference(fronts: list[Front]) -> Record:
     """The unpenalised trial that performs best on its validation rows."""
-    records = [f.study.records([f.study.trials.methods.index(f.method)])[0] for f in fronts]
+    records = [f.study.records([f.study.trials.firsts[f.method]])[0] for f in fronts]
     return max(records, key=lambda record: record[f"val_{fronts[0].objective}"] or 0)
 
 

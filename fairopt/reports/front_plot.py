@@ -43,7 +43,7 @@ def front_plot(study: Study, gap: str | None = None, on: Figure | Axes | None = 
 def view_limits(study: Study, gap: str) -> tuple[tuple[float, float], tuple[float, float]]:
     """Axis limits around the fronts, which far-off trials would otherwise squash."""
     trials = study.trials
-    shown = [n for name in dict.fromkeys(trials.methods) for n in trials.front(name)]
+    shown = [n for name in trials.firsts for n in trials.front(name)]
     shown += list(trials.landmarks().values())
     limits = []
     for name in (gap, trials.objective):
@@ -61,10 +61,9 @@ def view_limits(study: Study, gap: str) -> tuple[tuple[float, float], tuple[floa
 def _draw_front(panel: Axes, study: Study, gap: str) -> None:
     trials = study.trials
     x, y = (trials.measures["val"][name] for name in (gap, trials.objective))
-    methods = list(dict.fromkeys(trials.methods))
-    for position, method in enumerate(methods):
+    for position, method in enumerate(trials.firsts):
         edge = trials.edge([gap], method)
-        label = method if len(methods) > 1 else "best model at each gap"
+        label = method if len(trials.firsts) > 1 else "best model at each gap"
         panel.plot(x[edge], y[edge], "o-", color=colour(position), markersize=4, label=label)
     panel.scatter(x, y, s=8, color=GREY, label="other trials", zorder=1)
     x_limits, y_limits = view_limits(study, gap)

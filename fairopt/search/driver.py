@@ -1,8 +1,5 @@
 """The Optuna study: asking it for a round of trials, and telling it the results."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -148,15 +145,3 @@ def _journal(folder: Path) -> JournalStorage:
         leftover.unlink()
     path = str(folder / JOURNAL)
     return JournalStorage(JournalFileBackend(path, JournalFileOpenLock(path)))
-
-
-@contextmanager
-def quiet_optuna() -> Iterator[None]:
-    level = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-            yield
-    finally:
-        optuna.logging.set_verbosity(level)

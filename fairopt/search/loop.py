@@ -1,5 +1,6 @@
 """The study loop: ask Optuna for a round, fit it, store it, tell Optuna."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -9,11 +10,11 @@ import optuna
 
 from fairopt.config import Machines, StudyConfig, check_new_name
 from fairopt.data.dataset import Dataset
-from fairopt.errors import InputError, listing, unknown
+from fairopt.errors import InputError, listing, quiet, unknown
 from fairopt.methods.interface import METHOD_SETTINGS, Method
 from fairopt.methods.nn.devices import check_device
 from fairopt.methods.registry import find_methods, method_class
-from fairopt.search.driver import OptunaDriver, quiet_optuna
+from fairopt.search.driver import OptunaDriver
 from fairopt.search.observer import Observer
 from fairopt.search.opening import open_study
 from fairopt.search.runner import Runner
@@ -55,7 +56,8 @@ def run_search(
     if not (home and config.name in home.names()):
         check_new_name(config.name)
         _refuse_ignored_settings(config, dataset, methods, own)
-    with home.lock(config.name) if home else nullcontext(), quiet_optuna():
+    with home.lock(config.name) if home else nullcontext(), quiet("optuna"):
+        warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
         with workers_for(machines) as workers:
             # Built first, so that settings which a method refuses leave no study behind.
             runners = [

@@ -51,7 +51,7 @@ class Plane:
 
 def lambda_points(trials: Trials) -> tuple[tuple[str, str], np.ndarray, np.ndarray] | None:
     """The names of the two λs, and the first such method's trials with their (trials, 2) values."""
-    for method in dict.fromkeys(trials.methods):
+    for method in trials.firsts:
         known = np.flatnonzero(trials.of(method) & ~trials.failed & ~trials.shifted)
         names = trials.penalty_weights[method]
         if len(names) == 2 and len(known) >= 10:

@@ -43,6 +43,11 @@ class Trials:
     def __len__(self) -> int:
         return len(self.methods)
 
+    @cached_property
+    def firsts(self) -> dict[str, int]:
+        """Each method, with the number of its unpenalised trial."""
+        return {name: self.methods.index(name) for name in dict.fromkeys(self.methods)}
+
     def counts_on(self, part: str) -> np.ndarray:
         return self.counts[:, PARTS.index(part)]
 
@@ -124,7 +129,7 @@ class Trials:
     @cached_property
     def unpenalised(self) -> int:
         """The best of the methods' unpenalised models: what fairness is measured against."""
-        firsts = np.array([self.methods.index(name) for name in dict.fromkeys(self.methods)])
+        firsts = np.array(list(self.firsts.values()))
         return int(firsts[np.argmin(np.nan_to_num(self.costs()[firsts, 0], nan=np.inf))])
 
     def landmarks(self) -> dict[str, int]:
@@ -167,7 +172,7 @@ class Trials:
     def _front(self, method: str | None) -> list[int]:
         costs, noise = self.costs(), self.noise
         eligible = self.eligible & (self.of(method) if method else True)
-        first = self.methods.index(method) if method else self.unpenalised
+        first = self.firsts[method] if method else self.unpenalised
         if not noise.real_gaps and eligible[first]:
             # With no gap to close, a penalty that seems to help on all counts is luck.
             eligible = eligible & ~(costs <= costs[first]).all(axis=1)
@@ -204,5 +209,5 @@ class Trials:
             for part, measures in self.measures.items()
             for name, values in measures.items()
         }
-        own_fronts = {number for name in set(self.methods) for number in self.front(name)}
+        own_fronts = {number for name in self.firsts for number in self.front(name)}
         return names, figures, set(self.front()), own_fronts

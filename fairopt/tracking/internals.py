@@ -7,17 +7,15 @@ import sqlite3
 import sys
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
     from fairopt.tracking.runs import FinishedRun
 
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 CSV_TEXT = "fairopt.csv"
 # MLflow stores these as absolute addresses, and lists nothing once they are wrong.
 _LOCATIONS = {
@@ -28,18 +26,13 @@ _LOCATIONS = {
 }
 
 
-def _or_none(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result | None]:
-    @wraps(function)
-    def attempt(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result | None:
-        try:
-            return function(*arguments, **keywords)
-        except Exception:  # A change upstream can show as any error.
-            return None
-
-    return attempt
+@contextmanager
+def _or_none() -> Iterator[None]:
+    with suppress(Exception):  # A change upstream can show as any error.
+        yield
 
 
-@_or_none
+@_or_none()
 def forget_run_folders() -> None:
     """MLflow remembers each run's folder by its id, which a copy of the home shares."""
     from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
@@ -47,8 +40,8 @@ def forget_run_folders() -> None:
     _artifact_repos_cache.clear()
 
 
-@_or_none
-def create_store(uri: str, artifacts: str) -> bool:
+@_or_none()
+def create_store(uri: str, artifacts: str) -> bool | None:
     """Unlike the client, this sets the default experiment's folder and lets go of the file."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
@@ -56,8 +49,8 @@ def create_store(uri: str, artifacts: str) -> bool:
     return True
 
 
-@_or_none
-def is_current(database: sqlite3.Connection) -> bool:
+@_or_none()
+def is_current(database: sqlite3.Connection) -> bool | None:
     """Whether a store has this MLflow's schema."""
     from mlflow.store.db.utils import _get_latest_schema_revision
 
@@ -65,7 +58,7 @@ def is_current(database: sqlite3.Connection) -> bool:
     return revision == _get_latest_schema_revision()
 
 
-@_or_none
+@_or_none()
 def relocate(database: sqlite3.Connection, artifacts: str) -> None:
     ours = "SELECT DISTINCT artifact_location FROM experiments WHERE artifact_location GLOB ?"
     for (old,) in database.execute(ours, ["file://*/artifacts"]).fetchall():
@@ -80,10 +73,10 @@ def relocate(database: sqlite3.Connection, artifacts: str) -> None:
                 )
 
 
-@_or_none
+@_or_none()
 def insert_runs(
     client: "MlflowClient", experiment: str, runs: Sequence["FinishedRun"]
-) -> list[str]:
+) -> list[str] | None:
     """Add runs to an embedded store in one transaction, through MLflow's own table classes.
 
     The client spends three transactions on each run, which costs more than training its model.
@@ -122,7 +115,7 @@ def insert_runs(
     return ids
 
 
-@_or_none
+@_or_none()
 def keep_the_text_of_csv_requests() -> None:
     """MLflow's server lets pandas guess a CSV request's types, which turns `NA` into a missing
     value and `95.000` into 95. It offers no hook, so its frame is given the text to carry along.

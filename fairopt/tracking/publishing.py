@@ -99,7 +99,7 @@ class Publisher:
     def publish_results(self) -> None:
         """Log the front's models and the study's pictures and pages, and finish the study's run."""
         trials = self._study.trials
-        wanted = {n for method in set(trials.methods) for n in trials.front(method)}
+        wanted = {n for method in trials.firsts for n in trials.front(method)}
         self._publish_models(sorted(wanted | set(roles(self._study))))
         if self.is_current:
             return

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from fairopt.io.builtin import BUILT_IN
 from fairopt.papers.covariance.claims import Replicates, judge
 from fairopt.papers.covariance.experiment import GROUPS, METHODS, RIVALS, curves
-from fairopt.papers.reproduction import Progress, Reproduction
+from fairopt.papers.verdicts import Progress, Reproduction
 from fairopt.reports.html import render
 from fairopt.reports.plots import colour, figure_of, panels
 

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from fairopt.io.builtin import BUILT_IN
-from fairopt.papers.reproduction import Progress, Reproduction
 from fairopt.papers.thesis import figures
 from fairopt.papers.thesis.experiment import replicate
 from fairopt.papers.thesis.findings import RULES, Findings
 from fairopt.papers.thesis.published import FIGURES, GRID_SIDE, MODELS, PUBLISHED
-from fairopt.papers.verdicts import tally
+from fairopt.papers.verdicts import Progress, Reproduction, tally
 from fairopt.reports.html import render
 
 DATASETS = list(PUBLISHED)
