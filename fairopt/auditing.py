@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairopt.config import Value, Values
+from fairopt.config import Value, Values, as_list
 from fairopt.data.dataset import read_weights
 from fairopt.data.groups import GroupReader
 from fairopt.data.incumbent import is_below_chance
-from fairopt.data.labels import Labels, each, positive_like, read_labels
+from fairopt.data.labels import Labels, positive_like, read_labels
 from fairopt.data.missing import declared_codes, without_codes
 from fairopt.data.outcome_words import doubt_about
 from fairopt.data.splits import read_entities
@@ -69,13 +69,12 @@ def audit_table(
     missing: Values | None = None,
 ) -> Audit:
     notices = list(table.notices)
-    table = without_codes(table, declared_codes(table, each(missing)))
+    table = without_codes(table, declared_codes(table, as_list(missing)))
     words, codes = _decisions(table, table.find(decision), positive, favourable, notices)
     weights = read_weights(table, weight, codes >= 0, notices)
     used = (codes >= 0) & (weights > 0)
     table, decisions = replace(table, frame=table.frame[used]), codes[used] == 1
-    rules = [sensitive] if isinstance(sensitive, str) else list(sensitive)
-    if not rules:
+    if not (rules := as_list(sensitive)):
         raise InputError("Say which column holds the groups with --sensitive.")
     group_index, group_ids = GroupReader(table, notices).read(rules, [], separately=True)
     entities = (

@@ -4,21 +4,21 @@
 
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
-from fairopt.errors import InputError, unknown
+from fairopt.errors import InputError, listing, unknown
 from fairopt.limits import MAX_TRIALS
 from fairopt.metrics.gaps import GAPS, gaps_of
 from fairopt.metrics.objectives import OBJECTIVES
@@ -31,10 +31,10 @@ Values = Value | Sequence[Value]
 _DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 
 
-def _as_list(value: Any) -> Any:
-    if value is None:
-        return []
-    return [value] if isinstance(value, str | int | float | Rate) else value
+def as_list(value: Any) -> list[Any]:
+    """None, one value or several."""
+    is_several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    return list(value) if is_several else [] if value is None else [value]
 
 
 def _as_layer_lists(value: Any) -> Any:
@@ -48,30 +48,30 @@ def _as_one_or_more(value: Any) -> Any:
     return list(value) if len(value) > 1 else next(iter(value), None)
 
 
-def _assignments(text: str, example: str) -> dict[str, str]:
-    pairs = [part.partition("=") for part in text.split(",")]
+def assignments(texts: Any, example: str) -> list[tuple[str, str]]:
+    pairs = [part.partition("=") for text in as_list(texts) for part in str(text).split(",")]
     if not all(sign for _, sign, _ in pairs):
-        raise InputError(f"Expected something like {example}; got {text!r}.")
-    return {name.strip(): value.strip() for name, _, value in pairs}
+        raise InputError(f"Expected something like {example}; got {listing(as_list(texts))}.")
+    return [(name.strip(), value.strip()) for name, _, value in pairs]
 
 
 def _as_ranges(value: Any) -> Any:
     if isinstance(value, Mapping):
         return value
-    pairs = [one for text in _as_list(value) for one in _assignments(text, "c=0..1").items()]
+    pairs = assignments(value, "c=0..1")
     if len(dict(pairs)) < len(pairs):
         raise InputError("--ranges gives one parameter more than one range.")
     return {name: limits.split("..") for name, limits in pairs}
 
 
 def _as_trial(value: Any) -> Any:
-    return _assignments(value, "lambda_dp=0.2") if isinstance(value, str) else value
+    return dict(assignments(value, "lambda_dp=0.2")) if isinstance(value, str) else value
 
 
 def _as_rate(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    name, cells = next(iter(_assignments(value, "fdr=fp/fp+tp").items()))
+    name, cells = assignments(value, "fdr=fp/fp+tp")[0]
     top, _, bottom = (re.findall(r"\w+", part) for part in cells.partition("/"))
     return Rate(name, top, bottom or CELLS)
 
@@ -86,8 +86,8 @@ def setting(default: Any, metavar: str, description: str, **more: Any) -> Any:
 
 
 OneOrMore = Annotated[Value | list[Value] | None, BeforeValidator(_as_one_or_more)]
-Listed = BeforeValidator(_as_list)
-Names = Annotated[list[str], Listed]
+Listed = BeforeValidator(as_list)
+Names = Annotated[list[str], Listed, AfterValidator(lambda names: list(dict.fromkeys(names)))]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 SAMPLERS = {"guided": "GuidedSampler", "grid": "", "tpe": "TPESampler"}
@@ -112,7 +112,7 @@ class NetworkConfig(Settings):
     base: Literal["auto", "none"] = "auto"
     hidden: Annotated[list[list[Width]], BeforeValidator(_as_layer_lists)] | None = None
     learning_rate: (
-        Annotated[list[Annotated[float, Field(gt=0)]], BeforeValidator(_as_list)] | None
+        Annotated[list[Annotated[float, Field(gt=0)]], BeforeValidator(as_list)] | None
     ) = None
     epochs: int | None = Field(default=None, ge=1)
     batch_size: int | None = Field(default=None, ge=2)
@@ -211,18 +211,9 @@ class StudyConfig(Settings):
     test_share: Share = setting(0.2, "R", "The share of test rows. Default: 0.2.")
     cross_fit: bool | None = setting(None, "", "Train and validate on folds of the same rows.")
 
-    @field_validator("name")
-    @classmethod
-    def _safe_name(cls, name: str) -> str:
-        return check_name(name)
-
-    @field_validator("gaps", "methods", "sensitive", "protected")
-    @classmethod
-    def _without_repeats(cls, values: list[str]) -> list[str]:
-        return list(dict.fromkeys(values))
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        check_name(self.name)
         if self.validation_share + self.test_share > 0.9:
             raise InputError("validation_share and test_share leave under a tenth for training.")
         if self.negative is not None and self.positive is None:

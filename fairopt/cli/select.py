@@ -6,7 +6,8 @@ from typing import Annotated
 from fairopt.cli import options
 from fairopt.cli.options import option, switch
 from fairopt.cli.output import command, notify, say, show, show_json
-from fairopt.errors import InputError, NoModelFound
+from fairopt.config import assignments
+from fairopt.errors import InputError, NoModelFound, listing
 from fairopt.metrics.wording import with_interval
 
 
@@ -79,13 +80,11 @@ def select(
 
 
 def _limits(texts: list[str]) -> dict[str, float]:
-    limits: dict[str, float] = {}
-    for text in texts:
-        gap, _, number = text.partition("=")
-        try:
-            limits[gap.strip()] = min(float(number), limits.get(gap.strip(), float("inf")))
-        except ValueError:
-            raise InputError(
-                f"--max-gap takes a gap and its limit, such as dp=0.05; got {text!r}."
-            ) from None
-    return limits
+    """Of two limits on one gap, the tighter counts."""
+    try:
+        pairs = [(gap, float(number)) for gap, number in assignments(texts, "dp=0.05")]
+    except ValueError:
+        raise InputError(
+            f"--max-gap takes a gap and its limit, such as dp=0.05; got {listing(texts)}."
+        ) from None
+    return dict(sorted(pairs, key=lambda pair: -pair[1]))

@@ -128,10 +128,7 @@ def prepare(table: Table, config: StudyConfig, stored: StoredReading | None = No
     reader = FeatureReader(
         table, config, reserved, missing, labels, group_index, group_ids, people, masks[TRAIN]
     )
-    if stored and set(reader.names) == {
-        *stored.left_out,
-        *(c.name for c in stored.encoder.columns),
-    }:
+    if stored and set(reader.names) == {*stored.left_out, *stored.encoder.names}:
         features = reader.as_stored(stored.encoder.columns, stored.left_out)
         encoder = stored.encoder
     else:

@@ -54,6 +54,10 @@ class Encoder:
         encoder = cls(columns, knots, background)
         return replace(encoder, unusual=encoder.unusual_shares(exact).T.round(4).tolist())
 
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
     def unusual_shares(self, codes: np.ndarray) -> np.ndarray:
         """(2, columns): the shares of rows that are missing, and outside what training knew."""
         blank = [0 if "" in column.levels else np.nan for column in self.columns]

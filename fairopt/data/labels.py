@@ -1,13 +1,12 @@
 """Turning the target column into yes and no."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fairopt.config import Value, Values
+from fairopt.config import Value, Values, as_list
 from fairopt.data.parsing import holds_numbers, parse_range
 from fairopt.data.privacy import FEWEST_PEOPLE
 from fairopt.data.table import Table
@@ -66,7 +65,7 @@ def read_labels(
 
     A named value that no row holds is taken for a mistake, unless it `may_be_absent`.
     """
-    named = {value_key(value) for value in (*each(positive), *each(negative))}
+    named = {value_key(value) for value in (*as_list(positive), *as_list(negative))}
     levels = levels_of(table.frame[target], LABEL_BLANKS - named)
     notices += merge_notices(target, levels)
     if not levels.keys:
@@ -75,7 +74,7 @@ def read_labels(
         positive = _evident_positive(levels, target, favourable)
 
     def matching(values: Values) -> np.ndarray:
-        found = [_matching(levels, one, table, target, may_be_absent) for one in each(values)]
+        found = [_matching(levels, one, table, target, may_be_absent) for one in as_list(values)]
         return np.any(found, axis=0)
 
     is_positive = matching(positive)
@@ -87,7 +86,7 @@ def read_labels(
     def label(chosen: np.ndarray, stated: Values | None, otherwise: str = "") -> Value:
         if chosen.sum() == 1:
             return _plain(levels.values[int(chosen.argmax())])
-        return " or ".join(map(str, each(stated))) or otherwise
+        return " or ".join(map(str, as_list(stated))) or otherwise
 
     yes = label(is_positive, positive)
     no = label(is_negative, negative, f"not {spelling(yes)}")
@@ -122,14 +121,6 @@ def positive_like(words: Labels, levels: Levels) -> Value | None:
         return words.positive
     usual = _conventional(own)
     return None if usual not in (None, own[1]) else conventional_positive(levels)
-
-
-def each(values: Values | None) -> list[Value]:
-    if values is None:
-        return []
-    if isinstance(values, str) or not isinstance(values, Sequence):
-        return [values]
-    return list(values)
 
 
 def _is_whole(key: str) -> bool:

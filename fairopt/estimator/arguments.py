@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
+from fairopt.config import as_list
 from fairopt.data.labels import conventional_positive
 from fairopt.data.outcome_words import opposite_of, wanted_of
 from fairopt.data.table import Table, as_table, possible_columns
@@ -45,7 +46,7 @@ def as_column(values: Any, name: str, rows: int) -> pd.Series:
 def table_of(X: Any, y: Any, sensitive_features: Any, settings: Mapping[str, Any]) -> Table:
     reading = {key: settings.get(key) for key in ("sheet", "encoding")}
     if isinstance(X, str | os.PathLike):
-        rules = [*_texts(settings.get("sensitive")), settings.get("target"), y, sensitive_features]
+        rules = [*as_list(settings.get("sensitive")), settings.get("target"), y, sensitive_features]
         return read_table(Path(X), [r for r in rules if isinstance(r, str)], **reading)
     if any(reading.values()):
         raise InputError("--sheet and --encoding would be ignored, since X is no file's path.")
@@ -77,8 +78,9 @@ def join(
                 while header_key(name) in map(header_key, frame.columns):
                     name += "*"
             frame[name], settings[role] = column, name
-    rules = _texts(settings.get("sensitive")) + _texts(sensitive_features, only_names=present)
-    if not _texts(sensitive_features, only_names=present):
+    named = _column_names(sensitive_features, present)
+    rules = as_list(settings.get("sensitive")) + named
+    if not named:
         described = {header_key(name) for rule in rules for name in possible_columns(rule)}
         others = {header_key(settings[r]): r for r in ("target", *roles) if settings.get(r)}
         for name, column in _attributes(sensitive_features, len(frame), present | others).items():
@@ -95,14 +97,14 @@ def join(
     return table, settings | {"sensitive": rules}
 
 
-def _texts(value: Any, only_names: Mapping[str, str] | None = None) -> list[str]:
-    """One or several texts as a list; with `only_names`, only if they all name columns."""
-    if isinstance(value, str):
-        return [value]
-    if only_names is None:
-        return list(value or [])
-    is_names = isinstance(value, list | tuple) and all(header_key(v) in only_names for v in value)
-    return list(value) if is_names and len(value) <= len(only_names) else []
+def _column_names(value: Any, present: Mapping[str, str]) -> list[str]:
+    """One or several texts as a list, if they all name columns."""
+    is_names = isinstance(value, list | tuple) and all(header_key(v) in present for v in value)
+    return (
+        as_list(value)
+        if isinstance(value, str) or (is_names and len(value) <= len(present))
+        else []
+    )
 
 
 def _attributes(values: Any, rows: int, taken: Mapping[str, str]) -> dict[str, pd.Series]:

@@ -7,7 +7,7 @@ from typing import Any
 from optuna.samplers import BaseSampler
 from sklearn.utils import check_random_state
 
-from fairopt.config import Machines, StudyConfig, declared
+from fairopt.config import Machines, StudyConfig, as_list, declared
 from fairopt.errors import InputError
 from fairopt.methods.interface import Method
 from fairopt.metrics.rates import RATES, Rate
@@ -47,12 +47,13 @@ def settings_of(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], Extensions
     }
     if not isinstance(settings.get("seed"), int):
         settings["seed"] = int(check_random_state(keywords["random_state"]).randint(2**31 - 1))
-    gaps = _listed(settings.get("gaps", "dp"))
-    rates = _listed(settings.get("rates", []))
+    gaps = as_list(settings.get("gaps", "dp"))
+    rates = as_list(settings.get("rates"))
     new = [gap for gap in gaps if isinstance(gap, Rate) and gap not in (*RATES, *rates)]
     settings["rates"] = rates + new
     settings["gaps"] = [gap.gap if isinstance(gap, Rate) else gap for gap in gaps]
-    methods = [_as_method(one) for one in _listed(settings.get("methods", "mlp"))]
+    named = settings.get("methods", "mlp")  # A torch module can be iterated, but is one method.
+    methods = list(map(_as_method, named if isinstance(named, list | tuple) else [named]))
     own = {one.__name__: one for one in methods if not isinstance(one, str)}
     if len(own) < len({one for one in methods if not isinstance(one, str)}):
         raise InputError("Two of the methods have one name. Rename one.")
@@ -61,11 +62,7 @@ def settings_of(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], Extensions
     if sampler is not None:
         name = type(sampler).__name__
         settings["sampler"] = name if "Sampler" in name else f"{name}Sampler"
-    return settings, Extensions(own, sampler, _listed(keywords["callbacks"] or []))
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return settings, Extensions(own, sampler, as_list(keywords["callbacks"]))
 
 
 def _as_method(given: Any) -> str | type[Method]:

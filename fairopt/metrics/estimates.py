@@ -35,13 +35,8 @@ class RateEstimates:
 
     @classmethod
     def stack(cls, models: Sequence[Self]) -> Self:
-        return cls(
-            models[0].spec,
-            {
-                name: Rates(*np.stack([model.rates[name].parts for model in models], axis=1))
-                for name in models[0].rates
-            },
-        )
+        parts = {n: np.stack([m.rates[n].parts for m in models], axis=1) for n in models[0].rates}
+        return cls(models[0].spec, {name: Rates(*own) for name, own in parts.items()})
 
     def between(self, gap: Gap, rate: Rate, pairs: np.ndarray) -> tuple[Rates, Rates]:
         """Both sides of (pairs, 2) groups."""

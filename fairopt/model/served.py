@@ -51,7 +51,7 @@ class FairModel:
     @property
     def columns(self) -> list[str]:
         """The columns that it reads."""
-        return [column.name for column in self.encoder.columns]
+        return self.encoder.names
 
     @property
     def threshold(self) -> float:

@@ -71,8 +71,7 @@ def open_study(
 
 def data_differences(study: Study, dataset: Dataset) -> list[str]:
     before, now = sum(study.metadata.sizes.values()), sum(_sizes(dataset).values())
-    columns = [column.name for column in dataset.encoder.columns]
-    if changed := sorted(set(columns) ^ set(study.columns)):
+    if changed := sorted(set(dataset.encoder.names) ^ set(study.columns)):
         return [f"the features differ in {', '.join(map(repr, changed))}"]
     if before != now:
         return [f"the data had {before:,} rows and now has {now:,}"]

@@ -44,8 +44,7 @@ class Runner:
         callbacks: Sequence[Any] = (),
     ) -> None:
         self.dataset, self.config, self.name = dataset, config, name
-        alone = config.model_copy(update={"methods": [name]})
-        method = kind or method_class(find_methods(alone)[name])
+        method = kind or method_class(find_methods(config)[name])
         parts = dataset.train, dataset.encoder, dataset.spec
         task = Task(*parts, config, dataset.objective, device, callbacks)
         self.method, self.notices = prepare_method(method, task)
@@ -61,9 +60,7 @@ class Runner:
 
     @property
     def largest_stack(self) -> int:
-        widest = max(
-            (layers[0] for layers in self.config.network.hidden or [] if layers), default=32
-        )
+        widest = max((one[0] for one in self.config.network.hidden or [] if one), default=32)
         device = device_for(self.method.task.device)
         return largest_stack(device, int(self.dataset.encoder.starts[-1]) * widest)
 

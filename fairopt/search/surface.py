@@ -67,11 +67,12 @@ def plane_of(trials: Trials) -> Plane | None:
     axes, known, points = found
     (xs, columns), (ys, rows) = (np.unique(values, return_inverse=True) for values in points.T)
     names = [trials.objective, *trials.gaps]
-    measures = {name: values[known] for name, values in trials.measures["val"].items()}
-    usable = trials.usable[known]
     if len(xs) * len(ys) == len(points):
-        order = np.lexsort((columns, rows))
-        measures, usable = {name: values[order] for name, values in measures.items()}, usable[order]
+        order = known[np.lexsort((columns, rows))]
+        measures, usable = (
+            {n: v[order] for n, v in trials.measures["val"].items()},
+            trials.usable[order],
+        )
     else:
         xs, ys = np.linspace(xs[0], xs[-1], _COLUMNS), np.linspace(ys[0], ys[-1], _ROWS)
         at, span = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2), np.ptp(points, axis=0)

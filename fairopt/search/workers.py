@@ -118,13 +118,11 @@ def local_cluster(workers: int) -> Iterator[Any]:
         yield cluster
 
 
-def _stacks(
-    batch: Sequence[Parameters], workers: int, runner: Runner
-) -> list[Sequence[Parameters]]:
+def _stacks(batch: Sequence[Parameters], workers: int, runner: Runner) -> list[list[Parameters]]:
     """As few stacks as the workers and their memory allow."""
     count = workers * -(-len(batch) // (workers * runner.largest_stack))
     size = -(-len(batch) // count)
-    return [batch[start : start + size] for start in range(0, len(batch), size)]
+    return [list(batch[start : start + size]) for start in range(0, len(batch), size)]
 
 
 def ranks_by_host(addresses: Iterable[str]) -> dict[str, int]:

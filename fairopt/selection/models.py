@@ -45,14 +45,13 @@ def predictors_of(study: Study, numbers: Sequence[int]) -> list[Predictor]:
 def _models(study: Study, records: list[Record]) -> list[FairModel]:
     encoder, labels = Encoder.from_json(study.metadata.encoder), Labels(**study.metadata.labels)
     predictors = predictors_of(study, [record["trial"] for record in records])
-    spec = study.spec
-    shown = spec.with_worst_off([*OBJECTIVES, "decision_rate", *spec.gaps])
+    shown = study.spec.with_worst_off([*OBJECTIVES, "decision_rate", *study.spec.gaps])
     origin = {
         "study": study.name,
         "predicts": f"{labels.target} = {labels.positive!r}",
         "attributes": [attribute.name for attribute in study.spec.group_index.attributes],
         "fingerprint": study.metadata.fingerprint,
-        "shown": {name: spec.titles[name] for name in shown},
+        "shown": {name: study.spec.titles[name] for name in shown},
     }
     return [
         FairModel(

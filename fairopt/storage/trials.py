@@ -107,9 +107,8 @@ class Trials:
 
     @cached_property
     def noise(self) -> Noise:
-        estimates = self._estimates
-        own = {name: rates[self.unpenalised] for name, rates in estimates.rates.items()}
-        return Noise(replace(estimates, rates=own), [self.spec.gaps[g] for g in self.gaps])
+        own = {name: rates[self.unpenalised] for name, rates in self._estimates.rates.items()}
+        return Noise(RateEstimates(self.spec, own), [self.spec.gaps[g] for g in self.gaps])
 
     @property
     def doubtful_gaps(self) -> list[str]:
