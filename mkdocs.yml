@@ -8,9 +8,11 @@ nav:
   - Start:
       - tour.md
       - own-data.md
+      - alternative.md
       - from-other-tools.md
   - Manual:
       - data.md
+      - rules.md
       - choosing.md
       - methods.md
       - study-files.md

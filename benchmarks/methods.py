@@ -41,11 +41,12 @@ def main() -> None:
 
 
 def path(classifier: str, solved_by_cvxpy: int) -> None:
-    config = configure({"data": "adult", "sensitive": "sex", "cross_fit": False})
+    name = f"covariance-{classifier}"
+    config = configure({"data": "adult", "sensitive": "sex", "cross_fit": False, "methods": name})
     dataset = prepare(load_table(config), config)
 
     def ours() -> tuple:
-        method = Runner(dataset, config, f"covariance-{classifier}").method
+        method = Runner(dataset, config, name).method
         bounds = np.linspace(*method.space()[0].likely, 32)
         return method, bounds, method.solve([{"c": bound} for bound in bounds])
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairopt.config import Value, Values, as_list
 from fairopt.data.dataset import read_weights
-from fairopt.data.groups import GroupReader
+from fairopt.data.groups import GroupReader, find_references
 from fairopt.data.incumbent import is_below_chance
 from fairopt.data.labels import Labels, positive_like, read_labels
 from fairopt.data.missing import declared_codes, without_codes
@@ -24,7 +24,6 @@ from fairopt.metrics.rates import SELECTION
 from fairopt.metrics.sample import Sample
 from fairopt.metrics.spec import MetricSpec
 from fairopt.metrics.wording import defined, with_ends
-from fairopt.selection.effects import find_reference
 from fairopt.storage.trials import Record
 
 
@@ -65,7 +64,7 @@ def audit_table(
     target_positive: Values | None = None,
     weight: str | None = None,
     entity: str | None = None,
-    reference: str | None = None,
+    reference: str | Sequence[str] | None = None,
     missing: Values | None = None,
 ) -> Audit:
     notices = list(table.notices)
@@ -80,12 +79,14 @@ def audit_table(
     entities = (
         read_entities(table.frame[table.find(entity)]) if entity else np.arange(len(group_ids))
     )
-    spec = MetricSpec(group_index, words.favourable, "tpr" if words.favourable else "fpr")
+    stated = find_references(group_index, as_list(reference))
+    spec = MetricSpec(
+        group_index, words.favourable, "tpr" if words.favourable else "fpr", references=stated
+    )
     everyone = Sample(spec, group_ids, np.zeros(len(group_ids), np.int8), weights[used], entities)
-    stated = find_reference(group_index, reference)
     references = group_table.reference_group_ids(everyone, decisions, stated)
     columns = group_table.decision_columns(everyone, decisions, references)
-    on_decisions = [name for name, gap in spec.gaps.items() if gap.rates == (SELECTION,)]
+    on_decisions = [name for name, gap in spec.disparities.items() if gap.rates == (SELECTION,)]
     gaps = _gaps(everyone, decisions, ["decision_rate", *on_decisions])
     if target is not None:
         labels = _labels(table, target, target_positive, words, notices)
@@ -98,7 +99,7 @@ def audit_table(
         rows = group_ids[known], labels[known], everyone.weights[known], entities[known]
         labelled = Sample(spec, *rows)
         columns |= group_table.outcome_columns(labelled, decisions[known])
-        on_errors = [name for name in spec.gaps if name not in on_decisions]
+        on_errors = [name for name in spec.disparities if name not in on_decisions]
         errors = _gaps(labelled, decisions[known], ["accuracy", *on_errors])
         gaps = {name: gaps[name] | errors[name] for name in gaps}
     extras: dict[str, list[Any]] = {
@@ -179,7 +180,9 @@ def _gaps(sample: Sample, decisions: np.ndarray, names: Sequence[str]) -> dict[s
     for rate in sample.spec.rates:
         rows = sample.group_ids[rate.bottom.ravel()[2 * sample.labels + decisions]]
         is_small = np.bincount(rows.ravel(), minlength=len(sample.people)) < group_table.SMALL_GROUP
-        too_small[rate.gap] = np.flatnonzero(is_small).tolist()
+        too_small[rate.gap] = np.setdiff1d(
+            np.flatnonzero(is_small), sample.spec.references
+        ).tolist()
     for own in attributes:
         group_index = GroupIndex([replace(one, is_constrained=one is own) for one in attributes])
         spec = replace(sample.spec, group_index=group_index, too_small=too_small)

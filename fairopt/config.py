@@ -20,14 +20,15 @@ from pydantic import (
 
 from fairopt.errors import InputError, listing, unknown
 from fairopt.limits import MAX_TRIALS
-from fairopt.metrics.gaps import GAPS, gaps_of
-from fairopt.metrics.objectives import OBJECTIVES
+from fairopt.metrics.gaps import GAPS, gaps_of, level_limits
+from fairopt.metrics.objectives import OBJECTIVES, Cost
 from fairopt.metrics.rates import CELLS, OVERALL, RATES, Rate
 
 Value = str | bool | int | float
 Values = Value | Sequence[Value]
 
 
+_EXAMPLES = {"ranges": "c=0..1", "floor": "tpr=0.6", "ceiling": "fpr=0.1", "cost": "fp=1,fn=5"}
 _DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 
 
@@ -56,12 +57,18 @@ def assignments(texts: Any, example: str) -> list[tuple[str, str]]:
 
 
 def _as_ranges(value: Any) -> Any:
+    stated = as_limits(value, "ranges")
+    return {name: one.split("..") if isinstance(one, str) else one for name, one in stated.items()}
+
+
+def as_limits(value: Any, flag: str) -> dict[str, Any]:
+    """A mapping, from one or from texts such as `tpr=0.6`."""
     if isinstance(value, Mapping):
-        return value
-    pairs = assignments(value, "c=0..1")
+        return dict(value)
+    pairs = assignments(value, _EXAMPLES[flag])
     if len(dict(pairs)) < len(pairs):
-        raise InputError("--ranges gives one parameter more than one range.")
-    return {name: limits.split("..") for name, limits in pairs}
+        raise InputError(f"--{flag} is given more than one value for one name.")
+    return dict(pairs)
 
 
 def _as_trial(value: Any) -> Any:
@@ -89,6 +96,12 @@ OneOrMore = Annotated[Value | list[Value] | None, BeforeValidator(_as_one_or_mor
 Listed = BeforeValidator(as_list)
 Names = Annotated[list[str], Listed, AfterValidator(lambda names: list(dict.fromkeys(names)))]
 Share = Annotated[float, Field(gt=0, lt=1)]
+Floors = Annotated[dict[str, Share], BeforeValidator(lambda value: as_limits(value, "floor"))]
+Ceilings = Annotated[dict[str, Share], BeforeValidator(lambda value: as_limits(value, "ceiling"))]
+Costs = Annotated[
+    dict[str, Annotated[float | str, Field(union_mode="left_to_right")]],
+    BeforeValidator(lambda value: as_limits(value, "cost")),
+]
 Width = Annotated[int, Field(ge=1, le=4096)]
 SAMPLERS = {"guided": "GuidedSampler", "grid": "", "tpe": "TPESampler"}
 SAMPLERS |= {"nsga2": "NSGAIISampler", "random": "RandomSampler"}
@@ -165,19 +178,26 @@ class StudyConfig(Settings):
         None, "COL", "The current system's decisions or scores: COL or COL=600.."
     )
 
-    gaps: Names = setting(
-        ["dp"], "GAP", f"{', '.join(GAPS)}. Default: dp.", flag="gap", min_length=1
-    )
+    base_score: str | None = setting(None, "COL", "Your own model's scores, to start from.")
+    increasing: Names = setting([], "COL", "The score never falls as this column rises.")
+    decreasing: Names = setting([], "COL", "The score never rises as this column rises.")
+    hold: Names = setting([], "COL", "The correction sees this column only through the base.")
+    gaps: Names = setting(["dp"], "GAP", f"{', '.join(GAPS)}. Default: dp.", flag="gap")
+    reference: Names = setting([], "COL=GROUP", "Compare that column's groups with this one alone.")
+    floor: Floors = setting({}, "RATE=V", "The least rate for every group, such as tpr=0.6.")
+    ceiling: Ceilings = setting({}, "RATE=V", "The most for every group, such as fpr=0.1.")
     rates: Annotated[list[Annotated[Rate, BeforeValidator(_as_rate)]], Listed] = setting(
         [], "NAME=CELLS", "A rate of your own, such as fdr=fp/fp+tp."
     )
     eo_rate: Literal["tpr", "fpr"] | None = setting(None, "RATE", "What eo compares: tpr or fpr.")
     eodds: Literal["max", "sum"] = setting("max", "max|sum", "How eodds joins its two gaps.")
     objective: str | None = setting(None, "MEASURE", f"{', '.join(OBJECTIVES)}.")
-    decision_rate: Share | None = setting(
-        None, "R", "The fixed share that gets the positive label."
+    costs: Costs = setting(
+        {}, "fp=C,fn=C", "What each error costs: a number, COL or 0.2*COL.", flag="cost"
     )
-
+    decision_rate: Share | Literal["same", "free"] | None = setting(
+        None, "R|same|free", "The share that gets the positive label. With an incumbent: same."
+    )
     methods: Names = setting(
         ["mlp"],
         "METHOD",
@@ -211,6 +231,13 @@ class StudyConfig(Settings):
     test_share: Share = setting(0.2, "R", "The share of test rows. Default: 0.2.")
     cross_fit: bool | None = setting(None, "", "Train and validate on folds of the same rows.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _default_gaps(cls, stated: Any) -> Any:
+        """Floors and ceilings have a front of their own, unless a reference asks for a gap."""
+        is_alone = (stated.get("floor") or stated.get("ceiling")) and not stated.get("reference")
+        return {"gaps": [], **stated} if is_alone else stated
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         check_name(self.name)
@@ -228,7 +255,8 @@ class StudyConfig(Settings):
             taken += [rate.name, rate.gap]
         for kind, names, known in (
             ("gap", self.gaps, gaps_of([*RATES, *self.rates])),
-            ("objective", filter(None, [self.objective]), OBJECTIVES),
+            ("rate", [*self.floor, *self.ceiling], [r.name for r in (*RATES, *self.rates)]),
+            ("objective", filter(None, [self.objective]), [*OBJECTIVES, Cost.name]),
             ("sampler", [self.sampler] * ("Sampler" not in self.sampler), SAMPLERS),
         ):
             for name in names:
@@ -236,10 +264,51 @@ class StudyConfig(Settings):
                     raise unknown(kind, name, known)
         return self
 
+    @model_validator(mode="after")
+    def _rules_agree(self) -> Self:
+        if not self.searched:
+            raise InputError("There is nothing to search for. Name a --gap, --floor or --ceiling")
+        for rate, least in self.floor.items():
+            if least >= self.ceiling.get(rate, 1):
+                raise InputError(f"The floor on {rate} has to lie below its ceiling.")
+        if self.costs and (
+            set(self.costs) != {"fp", "fn"}
+            or any(isinstance(c, float) and c <= 0 for c in self.costs.values())
+        ):
+            raise InputError(
+                "--cost takes what a false positive (fp) and a false negative (fn) cost, each a "
+                f"number above 0 or a column; got {self.costs}."
+            )
+        if self.objective and (self.objective == Cost.name) != bool(self.costs):
+            raise InputError("The objective is cost if, and only if, --cost is given.")
+        if self.base_score and self.resample:
+            raise InputError(
+                "--resample would change your own model, so it takes no base of yours."
+            )
+        return self
+
+    @property
+    def levels(self) -> dict[str, float]:
+        """The floors and ceilings, by the names of their measures, such as `tpr_lowest`."""
+        return level_limits(self.floor, self.ceiling)
+
+    @property
+    def searched(self) -> list[str]:
+        return [*self.gaps, *self.levels]
+
+    @property
+    def fixed_rate(self) -> float | None:
+        return self.decision_rate if isinstance(self.decision_rate, float) else None
+
+    def at_rate(self, rate: float | None) -> Self:
+        """With the decision rate that `same` turned out to be."""
+        return self if rate is None else self.model_copy(update={"decision_rate": rate})
+
     @property
     def trials_per_method(self) -> int:
         gaps = gaps_of([*RATES, *self.rates])
-        return self.trials or (64 if sum(len(gaps[name].rates) for name in self.gaps) == 1 else 128)
+        terms = sum(len(gaps[name].rates) for name in self.gaps) + len(self.levels)
+        return self.trials or (64 if terms == 1 else 128)
 
     @property
     def has_cross_fitted_base(self) -> bool:
@@ -332,6 +401,10 @@ def _first_mistake(failure: ValidationError) -> InputError:
     key = ".".join(keys)
     if error["type"] == "extra_forbidden":
         return unknown("setting", key, StudyConfig().flat())
+    if key == "decision_rate":
+        return InputError(
+            f"--decision-rate takes a share between 0 and 1, same or free; got {error['input']!r}."
+        )
     if error["type"] == "literal_error":
         choices = re.findall(r"'([^']+)'", context["expected"])
         return unknown(key.removesuffix("s"), error["input"], choices)

@@ -9,10 +9,11 @@ from difflib import get_close_matches
 from typing import Any, SupportsInt
 
 _KEYWORDS = {"gap": "gaps", "trials": "n_trials", "seed": "random_state", "weight": "sample_weight"}
+_KEYWORDS |= {"cost": "costs"}
 _FLAG = re.compile(
     r"(?<![\w'\"-])--([a-z]+(?:-[a-z]+)*)"
     r"(?: ('[^']*'|[A-Z=]{3,}|-?[0-9][0-9.]*[0-9]|0|[.,](?= |$)|[a-z]+=[0-9.]*[0-9]"
-    r"|(?:day|month)-first|(?:balanced_)?accuracy|cuda|lfr|mlp|dp|eo|eodds|tpr|fpr|impact_ratio)"
+    r"|(?:day|month)-first|(?:balanced_)?accuracy|same|free|cuda|lfr|mlp|dp|eo|eodds|tpr|fpr|impact_ratio)"
     r"(?![\w=]))?"
 )
 

@@ -9,7 +9,7 @@ from tests.people import config_of, dataset_of, people, study_of
 
 def method_for(name, groups):
     frame = people(1500, groups=groups).assign(w=np.arange(1500) % 3 + 1)
-    settings = {"weight": "w", "cross_fit": False}
+    settings = {"weight": "w", "cross_fit": False, "methods": [name]}
     return Runner(dataset_of(frame, **settings), config_of(**settings), name).method
 
 

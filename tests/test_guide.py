@@ -30,14 +30,30 @@ def loans_csv(tmp_path, monkeypatch):
     frame.drop(columns=["approved", "sex"]).head(30).to_csv("new.csv", index=False)
 
 
-@pytest.mark.usefixtures("loans_csv")
-def test_from_a_csv_to_a_scored_file(cli):
-    lines = [line for block in blocks("own-data.md", "sh") for line in block.splitlines()]
-    assert len(lines) >= 6
+def run_commands(page, cli):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    assert len(lines) >= 4
     for line in lines:
         program, *words = shlex.split(line, comments=True)
         ran = cli(*words)
         assert (program, ran.status) == ("fairopt", 0), (line, ran.err)
+
+
+def test_the_search_for_a_less_discriminatory_alternative(cli):
+    names, (first, second) = {}, blocks("alternative.md", "python")
+    exec(first, names)
+    run_commands("alternative.md", cli)
+    card, decided = fairopt.load_model("model").card, pd.read_csv("decided.csv")
+    today = fairopt.audit(names["applicants"], decision="score", positive="0.3..", sensitive="sex")
+    assert card["bounds"]["impact_ratio"] > today.gaps["sex"]["impact_ratio_high"]
+    assert card["test_decision_rate"] == pytest.approx(today.gaps["sex"]["decision_rate"], abs=0.02)
+    assert "Overall score" in set(decided.letter_1)
+    exec(second, names)
+
+
+@pytest.mark.usefixtures("loans_csv")
+def test_from_a_csv_to_a_scored_file(cli):
+    run_commands("own-data.md", cli)
     assert {"prediction", "score", "reason_3"} <= set(pd.read_csv("scored.csv"))
 
 

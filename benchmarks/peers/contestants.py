@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,33 +29,41 @@ def _validated(sample: Sample, models: list[Model]) -> Offer:
     return Offer(models, np.array(estimates))
 
 
-def fairopt(sample: Sample, budgets: np.ndarray, **keywords: object) -> Offer:
-    """The front of a default study. Its test rows, which influence nothing, are stand-ins."""
-    people, gap = sample.people, sample.task.gap
+def fitted_search(people: People, **keywords: object) -> FairSearch:
+    """Its test rows, which influence nothing, are stand-ins."""
     rows = people[np.arange(len(people) * 5 // 4) % len(people)]
     parts = np.where(np.arange(len(rows)) < len(people), "train", "test")
-    search = FairSearch(gap, random_state=sample.seed, **keywords)
-    search.fit(rows.features, rows.labels, sensitive_features=rows.groups, split=parts)
+    search = FairSearch(**keywords)
+    return search.fit(rows.features, rows.labels, sensitive_features=rows.groups, split=parts)
+
+
+def fairopt(sample: Sample, budgets: np.ndarray, **keywords: object) -> Offer:
+    """The front of a default study."""
+    gap = sample.task.gap
+    search = fitted_search(sample.people, gaps=gap, random_state=sample.seed, **keywords)
     front = search.front_
     models = [lambda new, n=n: search.model(n).predict(new.features) for n in front.trial]
     return Offer(models, front[["val_accuracy", f"val_{gap}"]].to_numpy())
 
 
-def oxonfair(sample: Sample, budgets: np.ndarray, is_tuned: bool) -> Offer:
-    """Its whole frontier from the `hybrid` search, with LightGBM for the outcome and the group."""
-    from oxonfair import DataDict, FairPredictor, group_metrics
+def oxonfair_predictor(sample: Sample, is_tuned: bool, own: Any = None) -> tuple[Any, Model]:
+    """Its `hybrid` search on LightGBM for the group, and for the outcome unless a fitted model is
+    its `own`; and what turns people into its inputs.
+    """
+    from oxonfair import DataDict, FairPredictor
 
     boosting, (train, validation) = Boosting(sample, is_tuned), sample.parts
     fitted = [
         boosting.model(target).fit(boosting.inputs(train), getattr(train, target))
-        for target in ("labels", "groups")
+        for target in ("labels", "groups")[own is not None :]
     ]
     known: dict[int, np.ndarray] = {}
 
     def probabilities(people: People) -> np.ndarray:
         if id(people) not in known:
+            parts = [] if own is None else [own.predict_proba(people.features)]
             known[id(people)] = np.hstack(
-                [m.predict_proba(boosting.inputs(people)) for m in fitted]
+                parts + [m.predict_proba(boosting.inputs(people)) for m in fitted]
             )
         return known[id(people)]
 
@@ -66,6 +75,14 @@ def oxonfair(sample: Sample, budgets: np.ndarray, is_tuned: bool) -> Offer:
         # The hybrid search fails where some group is never the likeliest.
         use_fast="hybrid" if len({*likeliest}) == len({*validation.groups}) else False,
     )
+    return predictor, probabilities
+
+
+def oxonfair(sample: Sample, budgets: np.ndarray, is_tuned: bool, own: Any = None) -> Offer:
+    """Its whole frontier."""
+    from oxonfair import group_metrics
+
+    predictor, probabilities = oxonfair_predictor(sample, is_tuned, own)
     rate = group_metrics.pos_pred_rate if sample.task.gap == "dp" else group_metrics.true_pos_rate
     predictor.fit(group_metrics.accuracy, rate.max_diff, 1.0)
 

@@ -85,7 +85,7 @@ def _peers_on(task: Task) -> list[str]:
     return [peer for peer in PEERS if peer != "FairGBM" or task.gap == "eo"]
 
 
-def _with_error(differences: np.ndarray) -> str:
+def with_error(differences: np.ndarray) -> str:
     error = np.std(differences, ddof=1) / np.sqrt(len(differences))
     return f"{differences.mean():+.2f} ± {error:.2f}"
 
@@ -111,7 +111,7 @@ def report(title: str, tasks: list[Task]) -> None:
             "–" if one is None else "{:.2f} ({:.2f})".format(*one.mean(axis=0))
             for one in (paired, *map(peers.get, PEERS))
         ]
-        cells += [f"{share:.2f}", *map(_with_error, (paired - best).T)]
+        cells += [f"{share:.2f}", *map(with_error, (paired - best).T)]
         print(f"| {task} | {' | '.join(cells)} |", flush=True)
     share, ours, theirs = np.mean(summary, axis=0)
     print(f"\nMean share of the best peer's regret: {share:.2f}.", end=" ")

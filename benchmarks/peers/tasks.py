@@ -60,16 +60,21 @@ class Task:
 
 @dataclass(frozen=True)
 class Sample:
-    """The 80% of a sample that every contestant gets. A peer validates on a quarter of it."""
+    """The 80% of a sample that every contestant gets. A peer validates on a quarter of it.
+
+    It holds none of the first `skipped` rows.
+    """
 
     task: Task
     seed: int
+    skipped: int = 0
 
     @cached_property
     def people(self) -> People:
         order = np.random.default_rng([self.seed, self.task.size]).permutation(
             len(self.task.others)
         )
+        order = order[order >= self.skipped]
         return self.task.others[order[: self.task.size * 4 // 5]]
 
     @cached_property

@@ -54,24 +54,24 @@ def show_trials(study: "Study", numbers: Sequence[int], more: Sequence[str] = ()
         role = "incumbent" if record["trial"] is None else named.get(record["trial"])
         settings = [f"{v:.3g}" if isinstance(v := record.get(p), float) else v for p in parameters]
         figures = [record[f"val_{name}"] for name in measures]
-        figures += [_with_margin(record, name) for name in on_test]
+        figures += [_with_margin(record, name, name in measures) for name in on_test]
         rows.append([record["trial"], *settings, *figures, ", ".join(filter(None, [role, *state]))])
     # A gap that is named after its rate could be taken for that rate.
     rates = {rate.name for rate in study.spec.rates}
     headings = {name: f"{name} gap" if name in rates else name for name in on_test}
     header = ["trial", *parameters, *(f"val_{headings[name]}" for name in measures)]
-    is_worst_off = {name: name.endswith(("_lowest", "_highest")) for name in on_test}
+    is_worst_off = {n: n.endswith(("_lowest", "_highest")) and n not in measures for n in on_test}
     header += [name if is_worst_off[name] else f"test_{headings[name]}" for name in on_test]
     show_table([*header, ""], rows, left=[len(header)])
-    worst_off = " and ".join(name for name in on_test if is_worst_off[name])
-    show(f"{worst_off}: the worst-off group's rate on the test rows.")
+    if worst_off := " and ".join(name for name in on_test if is_worst_off[name]):
+        show(f"{worst_off}: the worst-off group's rate on the test rows.")
     show("± reaches the farther end of the 95% interval.\n")
 
 
-def _with_margin(record: dict[str, Any], name: str) -> str | None:
+def _with_margin(record: dict[str, Any], name: str, is_searched: bool) -> str | None:
     value, low, high = (record[f"test_{name}{ending}"] for ending in ENDINGS)
     if value is None or low is None or high is None:
         return None
-    if name.endswith(("_lowest", "_highest")):
+    if name.endswith(("_lowest", "_highest")) and not is_searched:
         return f"{value:.3f}"
     return f"{value:.3f} ±{max(value - low, high - value):.3f}"

@@ -36,7 +36,17 @@ data = {data}
 
 # What to narrow: "dp" (selection rates), "eo" (equal opportunity), "eodds" or "impact_ratio".
 gaps = ["dp"]
-# The fixed share that gets the positive label, if there is one.
+# Compare a column's groups with one of them alone, or set every group a least rate.
+# reference = ["sex=male"]
+# floor = {{ tpr = 0.6 }}
+
+# The column of your own model's scores to start from, and rules for every decision.
+# base_score = ""
+# increasing = []
+# decreasing = []
+# What a false positive and a false negative cost: numbers or columns.
+# costs = {{ fp = 1, fn = 5 }}
+# The fixed share that gets the positive label, or "same" for the unpenalised model's.
 # decision_rate = 0.2
 # methods = ["mlp"]
 # trials = 64

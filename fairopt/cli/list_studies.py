@@ -38,7 +38,7 @@ def _entry(study: "Study") -> dict[str, Any]:
         "trials": len(study.trials),
         "front": len(study.trials.front()) if len(study.trials) else 0,
         "objective": study.trials.objective,
-        "gaps": study.config.gaps,
+        "gaps": study.config.searched,
         "sensitive": study.config.sensitive,
         "methods": study.config.methods,
         "created": study.metadata.created,

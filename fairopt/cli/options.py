@@ -66,9 +66,7 @@ TrackingUri = Annotated[
 Page = Annotated[Path | None, option("--out", "FILE", "The page to write.")]
 AsJson = Annotated[bool, switch("--json", "Print JSON.")]
 Force = Annotated[bool, switch("--force", "Replace a file that fairopt did not write.")]
-Reference = Annotated[
-    str | None, option("--reference", "COL=GROUP", "Compare each group with this one alone.")
-]
+Reference = Annotated[list[str] | None, flag_of("reference")]
 Sheet = Annotated[str | None, flag_of("sheet")]
 Encoding = Annotated[str | None, flag_of("encoding")]
 Decimal = Annotated[str | None, flag_of("decimal")]

@@ -1,5 +1,6 @@
 """`predict`."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,10 @@ def predict(
     reasons: Annotated[
         int, option("--reasons", "N", "Add the N columns that most counted against each row.")
     ] = 0,
+    reason_labels: Annotated[
+        Path | None,
+        option("--reason-labels", "FILE", "Your wording: a table of column and reason."),
+    ] = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
@@ -43,6 +48,8 @@ def predict(
         raise InputError(
             f"--reasons can be 1 to {len(model.columns)}, the model's number of columns."
         )
+    wording = read_table(reason_labels, ["column", "reason"]) if reason_labels else None
+    reasons = reasons or (min(4, len(model.columns)) if wording else 0)
     table = read_table(
         file, model.columns, sheet=sheet, encoding=encoding, decimal=decimal, dates=dates
     )
@@ -51,10 +58,12 @@ def predict(
     notify([*table.notices, *(one.text for one in findings if one.text not in grave)])
     if grave:
         raise InputError(f"{' '.join(grave)} Nothing was scored; --force scores them as they are.")
-    rows = Coded(table.frame, codes=codes)
+    rows = Coded(**{one.name: getattr(table, one.name) for one in fields(table)}, codes=codes)
     added = model.decide(rows)
     if reasons:
-        added = pd.concat([added, model.reasons(rows, reasons)], axis=1)
+        has_letters = wording or model.accepted is not None
+        letters = model.letter_reasons(rows, reasons, wording) if has_letters else None
+        added = pd.concat([added, model.reasons(rows, reasons), letters], axis=1)
     frame, headers = table.frame, list(table.headers or table.frame.columns)
     for name in added.columns.intersection(frame.columns):
         renamed = f"{name} (input)"

@@ -63,8 +63,9 @@ def run(
 
 
 def _show_next_steps(study: "Study", home: Path | None) -> None:
-    gap, name = study.spec.gaps[study.trials.gaps[0]], study.name
-    budget = gap.flag(gap.usual_limit).split()
+    name, gaps = study.name, study.spec.gaps
+    limits = {gap: gaps[gap].usual_limit for gap in study.config.gaps[:1]} | study.config.levels
+    budget = " ".join(gaps[gap].flag(limit) for gap, limit in limits.items()).split()
     steps = {
         "browse the study in MLflow": ["ui"],
         "the whole front": ["front", name],

@@ -1,5 +1,6 @@
 """`select`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +22,8 @@ def select(
     min_ratio: Annotated[
         float | None, option("--min-ratio", "R", "The least impact ratio, such as 0.8.")
     ] = None,
+    floor: Annotated[list[str] | None, options.flag_of("floor")] = None,
+    ceiling: Annotated[list[str] | None, options.flag_of("ceiling")] = None,
     max_accuracy_loss: Annotated[
         float | None,
         option(
@@ -46,12 +49,22 @@ def select(
     from fairopt.selection.picking import Request
     from fairopt.storage.home import Home
 
-    if not max_gap and (trial, min_ratio, max_accuracy_loss) == (None, None, None):
-        raise InputError("Choose by --max-gap, --min-ratio, --max-accuracy-loss or --trial.")
-    limits = _limits(max_gap or [])
+    limits = _limits(max_gap, "--max-gap", "dp=0.05")
+    levels = _limits(floor, "--floor", "tpr=0.6", max), _limits(ceiling, "--ceiling", "fpr=0.1")
     request = Request(
-        trial, limits, min_ratio, max_accuracy_loss, confidence, reference, skip_small_groups
+        trial,
+        limits,
+        min_ratio,
+        max_accuracy_loss,
+        confidence,
+        reference,
+        skip_small_groups,
+        *levels,
     )
+    if not request.limits and (trial, max_accuracy_loss) == (None, None):
+        raise InputError(
+            "Choose by --max-gap, --min-ratio, --floor, --ceiling, --max-accuracy-loss or --trial."
+        )
     study = Home(home).open_with_trials(name)
     notify(study.shortfall)
     try:
@@ -79,12 +92,14 @@ def select(
     show(f"Saved to {out}. Next: {command('report', name, home=home)}")
 
 
-def _limits(texts: list[str]) -> dict[str, float]:
-    """Of two limits on one gap, the tighter counts."""
+def _limits(
+    texts: list[str] | None, flag: str, example: str, tighter: Callable[..., float] = min
+) -> dict[str, float]:
+    """Of two limits on one measure, the tighter counts."""
     try:
-        pairs = [(gap, float(number)) for gap, number in assignments(texts, "dp=0.05")]
+        pairs = [(name, float(number)) for name, number in assignments(texts, example)]
     except ValueError:
         raise InputError(
-            f"--max-gap takes a gap and its limit, such as dp=0.05; got {listing(texts)}."
+            f"{flag} takes a name and its limit, such as {example}; got {listing(texts or [])}."
         ) from None
-    return dict(sorted(pairs, key=lambda pair: -pair[1]))
+    return {name: tighter(limit for other, limit in pairs if other == name) for name, _ in pairs}

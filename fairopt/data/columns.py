@@ -41,8 +41,11 @@ class Column:
     alike. So a rare one's code has a fraction, which says between which levels it lies.
 
     `blanks` are further texts that stand for missing. `typical` is the code that a missing cell
-    gets where training met too few to learn from. The last two say what the training table was
-    allowed, so that any table that trained can be scored.
+    gets where training met too few to learn from. `has_strays` and `has_both_styles` say what
+    the training table was allowed, so that any table that trained can be scored.
+
+    The score never moves against a `direction` of 1 or -1 as the column rises. A correction reads
+    a column that `is_held` only through the base.
     """
 
     name: str
@@ -53,6 +56,9 @@ class Column:
     is_numbered: bool = False
     last_year: int = 0
     typical: float | None = None
+    direction: int = 0
+    is_held: bool = False
+    is_base_score: bool = False
     has_strays: bool = field(default=False, compare=False)
     has_both_styles: bool = field(default=False, compare=False)
 

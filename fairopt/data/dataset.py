@@ -2,14 +2,16 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
 from fairopt.config import StudyConfig
+from fairopt.data.costs import Costs, cost_columns
 from fairopt.data.encoding import Encoder
 from fairopt.data.features import FeatureReader
-from fairopt.data.groups import GroupReader
-from fairopt.data.incumbent import read_incumbent, rows_with_incumbent
+from fairopt.data.groups import GroupReader, find_references
+from fairopt.data.incumbent import read_incumbent, rows_with_a_value
 from fairopt.data.inference import tolerating
 from fairopt.data.labels import Labels, read_labels
 from fairopt.data.missing import declared_codes, without_codes
@@ -22,6 +24,7 @@ from fairopt.data.splits import (
     TEST,
     TRAIN,
     VALIDATION,
+    folds_of,
     read_entities,
     read_split,
     stratified_split,
@@ -53,6 +56,8 @@ class Dataset:
     left_out: dict[str, str]
     notices: list[str]
     incumbent: dict[str, np.ndarray]  # Its decisions on the `val` and `test` rows, if there is one.
+    decision_rate: float | None = None  # Stated, or the incumbent's.
+    scorer: "Scorer | None" = None
 
     @property
     def is_cross_fitted(self) -> bool:
@@ -65,6 +70,12 @@ class Dataset:
             codes = np.where(np.isnan(rows.codes), np.inf, rows.codes) + 0.0
             for array in (codes, rows.labels, rows.group_ids, rows.weights, rows.entities):
                 digest.update(np.ascontiguousarray(array).data)
+            if self.spec.mean_costs:
+                digest.update(
+                    (rows.costs[:, 2] * np.take(self.spec.mean_costs, rows.labels))
+                    .astype(np.float32)
+                    .data
+                )
         for decisions in self.incumbent.values():
             digest.update(decisions.tobytes())
         for column in self.encoder.columns:
@@ -81,19 +92,60 @@ class StoredReading:
     group_index: GroupIndex
 
 
+class Scorer(Protocol):
+    """The user's own estimator, which fills the column `base_score`."""
+
+    fitted: object
+
+    def columns(self, table: Table, usable: list[str]) -> list[str]:
+        """Which of the usable columns it reads."""
+
+    def scores(
+        self,
+        table: Table,
+        words: Labels,
+        rows: Rows,
+        learn_from: np.ndarray,
+        folds: np.ndarray,
+        notices: list[str],
+    ) -> np.ndarray:
+        """Each row's score, from a model that never saw the row."""
+
+    def described(self, encoder: Encoder) -> dict[str, Any]:
+        """All that can be stored of it."""
+
+
 def named_columns(config: StudyConfig) -> list[str]:
     """The names by which to recognise a file's header row."""
-    rules = [*config.sensitive, *config.protected, *filter(None, [config.incumbent])]
-    return [*rules, *_roles(config).values(), *config.categorical, *config.numeric]
+    rules = [
+        *config.sensitive,
+        *config.protected,
+        *filter(None, [config.incumbent, config.base_score]),
+    ]
+    return [
+        *rules,
+        *cost_columns(config.costs),
+        *_roles(config).values(),
+        *config.categorical,
+        *config.numeric,
+    ]
 
 
-def prepare(table: Table, config: StudyConfig, stored: StoredReading | None = None) -> Dataset:
+def prepare(
+    table: Table,
+    config: StudyConfig,
+    stored: StoredReading | None = None,
+    scorer: Scorer | None = None,
+) -> Dataset:
     if config.target is None:
         raise InputError("Say which column to predict with --target.")
     if not config.sensitive:
         raise InputError("Say which column holds the groups with --sensitive.")
-    notices = list(table.notices)
-    reserved, missing = _reserved_columns(table, config), declared_codes(table, config.missing)
+    notices, written = list(table.notices), table
+    reserved, missing = (
+        _reserved_columns(table, config, scorer),
+        declared_codes(table, config.missing),
+    )
     table = replace(without_codes(table, missing), decimal=config.decimal, dates=config.dates)
     words, labels = read_labels(
         table,
@@ -105,7 +157,12 @@ def prepare(table: Table, config: StudyConfig, stored: StoredReading | None = No
     )
     notices += doubt_about(words) if config.favourable is None else []
     weights = read_weights(table, config.weight, labels >= 0, notices)
-    used = rows_with_incumbent(table, config, (labels >= 0) & (weights > 0), notices)
+    used = (labels >= 0) & (weights > 0)
+    for role, rule in (
+        ("incumbent", config.incumbent),
+        ("score", not scorer and config.base_score),
+    ):
+        used = rows_with_a_value(table, rule, role, used, notices) if rule else used
     unused = replace(table, frame=table.frame[~used])
     if not used.all():
         table = replace(table, frame=table.frame[used])
@@ -119,14 +176,35 @@ def prepare(table: Table, config: StudyConfig, stored: StoredReading | None = No
     known = (
         {value_key(group) for _, group in stored.group_index.names} - {UNKNOWN} if stored else ()
     )
+    # A reference within one column is compared within that column, not in the intersection.
+    separately = config.separately or any("×" not in text for text in config.reference)
     group_index, group_ids = GroupReader(table, notices, people, known).read(
-        config.sensitive, config.protected, config.separately
+        config.sensitive, config.protected, separately
     )
     masks = _divide(table, config, strata(group_index, group_ids, labels), entities, notices)
     _check_both_labels(labels, masks, words)
-    _check_decision_rate(config.decision_rate, labels, weights)
+    if config.fixed_rate and (problem := _why_degenerate(config.fixed_rate, labels, weights)):
+        raise InputError(f"At --decision-rate {config.fixed_rate:g} {problem}")
+    rows = Rows(
+        np.empty((len(labels), 0)),
+        labels,
+        group_ids,
+        weights / weights[masks[TRAIN]].mean(),
+        entities,
+    )
+    needed = []
+    if scorer and config.base_score:
+        needed = scorer.columns(written, [n for n in table.frame.columns if n not in reserved])
+        folds = folds_of(rows[masks[TRAIN]], group_index, config.seed)
+        scores = scorer.scores(
+            replace(written, frame=written.frame[used]), words, rows, masks[TRAIN], folds, notices
+        )
+        table = replace(table, frame=table.frame.assign(**{config.base_score: scores}))
+        unused = replace(unused, frame=unused.frame.assign(**{config.base_score: 0.0}))
+    costs = Costs.read(table, config.costs, labels)
+    about_rows = labels, group_index, group_ids, people, masks[TRAIN]
     reader = FeatureReader(
-        table, config, reserved, missing, labels, group_index, group_ids, people, masks[TRAIN]
+        table, config, reserved, missing, *about_rows, needed, costs.in_hindsight
     )
     if stored and set(reader.names) == {*stored.left_out, *stored.encoder.names}:
         features = reader.as_stored(stored.encoder.columns, stored.left_out)
@@ -135,20 +213,22 @@ def prepare(table: Table, config: StudyConfig, stored: StoredReading | None = No
         features = reader.read(notices)
         columns = [tolerating(c, unused) if len(unused.frame) else c for c in features.columns]
         encoder = Encoder.fit(columns, features.codes[masks[TRAIN]], people[masks[TRAIN]])
-    rows = Rows(features.codes, labels, group_ids, weights / weights[masks[TRAIN]].mean(), entities)
+    relative, mean_costs = costs.relative(encoder.names, weights * masks[TRAIN])
+    rows = replace(rows, codes=features.codes, costs=relative)
     train = rows[masks[TRAIN]]
     validation = train if masks[VALIDATION] is masks[TRAIN] else rows[masks[VALIDATION]]
     spec = _spec(config, group_index, words, validation, notices)
-    test = rows[masks[TEST]]
-    incumbent = {}
+    spec = replace(spec, mean_costs=mean_costs) if config.costs else spec
+    incumbent, rate = {}, config.fixed_rate
     if config.incumbent:
         decisions = read_incumbent(table, config, words, labels, masks[VALIDATION], notices)
         incumbent = {"val": decisions[masks[VALIDATION]], "test": decisions[masks[TEST]]}
+        rate = rate or _incumbent_rate(config, incumbent["val"], validation, notices)
     # Stated test rows have no say. Dealt ones do, or the seed could tip the choice.
     seen = ~masks[TEST] if config.split else slice(None)
-    objective = objective_for(config, words, labels[seen], weights[seen], notices)
-    parts = train, validation, test
-    return Dataset(*parts, encoder, words, spec, objective, features.left_out, notices, incumbent)
+    objective = objective_for(config.at_rate(rate), words, labels[seen], weights[seen], notices)
+    parts = train, validation, rows[masks[TEST]], encoder, words, spec, objective
+    return Dataset(*parts, features.left_out, notices, incumbent, rate, scorer)
 
 
 def read_weights(
@@ -176,19 +256,22 @@ def _roles(config: StudyConfig) -> dict[str, str]:
     return {role: name for role, name in roles.items() if name is not None}
 
 
-def _reserved_columns(table: Table, config: StudyConfig) -> set[str]:
+def _reserved_columns(table: Table, config: StudyConfig, scorer: Scorer | None) -> set[str]:
     """The columns that are no features, each of which may have only one role."""
     claims = [(role, table.find(name)) for role, name in _roles(config).items()]
     for role in ("sensitive", "protected"):
         claims += [(role, split_specification(text, table)[0]) for text in getattr(config, role)]
-    if config.incumbent:
-        claims.append(("incumbent", split_specification(config.incumbent, table)[0]))
+    score = table.find(config.base_score) if config.base_score and not scorer else None
+    if config.incumbent and (name := split_specification(config.incumbent, table)[0]) != score:
+        claims.append(("incumbent", name))
+    dropped = [table.find(name) for name in config.drop]
+    claims += [("base-score", score), *[("drop", score)] * (score in dropped)] if score else []
     roles: dict[str, str] = {}
     for role, name in claims:
         if name in roles:
             raise InputError(f"Column {name!r} is named twice: as --{roles[name]} and as --{role}.")
         roles[name] = role
-    return set(roles) | {table.find(name) for name in config.drop}
+    return {*roles, *dropped} - {score}
 
 
 def _divide(
@@ -226,15 +309,34 @@ def _check_both_labels(labels: np.ndarray, masks: list[np.ndarray], words: Label
             )
 
 
-def _check_decision_rate(rate: float | None, labels: np.ndarray, weights: np.ndarray) -> None:
+def _why_degenerate(rate: float, labels: np.ndarray, weights: np.ndarray) -> str | None:
     positive = np.average(labels, weights=weights)
     least = 0.1 * min(positive, 1 - positive)
-    if rate is not None and min(rate, 1 - rate) < least:
-        raise InputError(
-            f"At --decision-rate {rate:g} every model would count as degenerate, since its rarer "
-            f"decision would be under a tenth as common as the rarer label. Use {least:.3f} to "
-            f"{1 - least:.3f}."
-        )
+    if min(rate, 1 - rate) >= least:
+        return None
+    return (
+        "every model would count as degenerate, since its rarer decision would be under a tenth "
+        f"as common as the rarer label. Use {least:.3f} to {1 - least:.3f}."
+    )
+
+
+def _incumbent_rate(
+    config: StudyConfig, decisions: np.ndarray, rows: Rows, notices: list[str]
+) -> float | None:
+    if config.decision_rate == "free":
+        return None
+    rate = float(np.average(decisions, weights=rows.weights))
+    if problem := _why_degenerate(rate, rows.labels, rows.weights):
+        message = f"At the incumbent's decision rate of {rate:.3f} {problem}"
+        if config.decision_rate:
+            raise InputError(message)
+        notices.append(f"{message} Without --decision-rate each model has its own.")
+        return None
+    notices.append(
+        f"Every model says yes as often as the incumbent, to {rate:.1%} of the rows. "
+        "--decision-rate free lifts that."
+    )
+    return rate
 
 
 def _spec(
@@ -248,8 +350,11 @@ def _spec(
     people = replace(validation, weights=np.ones(len(validation))).cell_weights(group_index)
     eo_rate = config.eo_rate or ("tpr" if words.favourable else "fpr")
     too_small: dict[str, list[int]] = {}
-    spec = MetricSpec(group_index, words.favourable, eo_rate, config.eodds, too_small, config.rates)
-    searched = {rate: gap for gap in config.gaps for rate in spec.gaps[gap].rates}
+    references = find_references(group_index, config.reference)
+    spec = MetricSpec(
+        group_index, words.favourable, eo_rate, config.eodds, too_small, config.rates, references
+    )
+    searched = {rate: gap for gap in config.searched for rate in spec.gaps[gap].rates}
     constrained = group_index.known(*group_index.constrained)
     known = group_index.known(*range(len(group_index.attributes)))
     for rate in spec.rates:
@@ -264,6 +369,8 @@ def _spec(
         which = "" if rate.labels.all() else f" with the label {words[rate.labels[1]]!r}"
         small = ", ".join(f"{group_index.group(s)!r} ({sizes[s]:.0f})" for s in named)
         problem = f"Too few validation rows{which} to measure {searched[rate]} for {small}"
+        if set(references) & set(named.tolist()):
+            raise InputError(f"{problem}, so the reference is too small. Name a larger group.")
         if not spec.compared(rate):
             raise InputError(
                 f"{problem}, which leaves no two groups to compare. Merge groups, as in "

@@ -58,6 +58,16 @@ class Encoder:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @cached_property
+    def base_score(self) -> int | None:
+        """Which column holds the scores of the user's own model."""
+        return next((at for at, column in enumerate(self.columns) if column.is_base_score), None)
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """For each of the `inputs`: 1 or -1 where the score is monotone in it, and else 0."""
+        return np.array([column.direction for column, _ in self.parts])
+
     def unusual_shares(self, codes: np.ndarray) -> np.ndarray:
         """(2, columns): the shares of rows that are missing, and outside what training knew."""
         blank = [0 if "" in column.levels else np.nan for column in self.columns]
@@ -83,7 +93,7 @@ class Encoder:
             if column.is_numbered:
                 ranges = min(len(column.levels) // _LEVELS_PER_RANGE, _MOST_RANGES)
                 knots = np.linspace(0, len(column.levels) - 1, ranges + 1)
-                parts.append((Column(column.name, "number"), knots))
+                parts.append((Column(column.name, "number", is_held=column.is_held), knots))
         return parts
 
     def inputs(self, codes: np.ndarray) -> np.ndarray:
@@ -166,6 +176,10 @@ class Projection:
         ]
         self._starts = np.cumsum([0] + [table.shape[1] for table in self._tables])
         self.width = int(self._starts[-1])
+        self.is_held = np.repeat([c.is_held for c, _ in encoder.parts], np.diff(self._starts))
+        # All of a number's inputs rise with it, but for the one that marks it as missing.
+        rises = np.concatenate([table[-1] == 0 for table in self._tables])
+        self.directions = np.repeat(encoder.directions, np.diff(self._starts)) * rises
 
     def __call__(self, codes: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         lower, fraction = self._encoder.locate(codes)

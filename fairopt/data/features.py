@@ -11,12 +11,14 @@ from fairopt.data.columns import Column, Kind, filled, read_columns
 from fairopt.data.flags import as_flag, one_hot_siblings, only_group
 from fairopt.data.inference import Inference
 from fairopt.data.parsing import holds_numbers, read_numbers
+from fairopt.data.rules import with_rules
 from fairopt.data.table import Table, split_specification
 from fairopt.data.text import levels_of
 from fairopt.errors import InputError, listing
 from fairopt.metrics.counts import GroupIndex
 
 _SCREENED_ROWS = 20_000
+_RECODES, _ONE_HOT = "it merely recodes", "it is of one one-hot set with"
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,10 @@ class Features:
 
 @dataclass(frozen=True)
 class FeatureReader:
-    """Types and screens each column that has no other role, looking only at `learn_from` rows."""
+    """Types and screens each column that has no other role, looking only at `learn_from` rows.
+
+    `needed` are the columns that the user's own estimator reads.
+    """
 
     table: Table
     config: StudyConfig
@@ -39,6 +44,8 @@ class FeatureReader:
     group_ids: np.ndarray
     people: np.ndarray
     learn_from: np.ndarray
+    needed: Collection[str] = ()
+    in_hindsight: Collection[str] = ()
 
     @property
     def names(self) -> list[str]:
@@ -73,8 +80,14 @@ class FeatureReader:
                     "Use --drop if it is not known when the decision is made."
                 )
         reasons |= self._screen_flags(remarks)
+        reasons |= dict.fromkeys(
+            set(self.in_hindsight) & set(names), "it is a cost that only the outcome tells"
+        )
         kept_anyway = {table.find(name) for name in self.config.keep}
         left_out = {n: why for n, why in reasons.items() if why and n not in kept_anyway}
+        columns = with_rules(
+            columns, table, self.config, self._only_for_the_base(left_out, remarks)
+        )
         for name in names:
             why = left_out.get(name)
             said = [f"Column {name!r} is left out: {why}. --keep would keep it."]
@@ -85,6 +98,24 @@ class FeatureReader:
             raise InputError(f"No column is left to learn from. {why}".strip())
         columns = [columns[at] for at in kept]
         return Features(columns, filled(columns, codes[:, kept]), left_out)
+
+    def _only_for_the_base(
+        self, left_out: dict[str, str], remarks: dict[str, list[str]]
+    ) -> list[str]:
+        """Take what the user's own model needs out of `left_out`. The correction won't read it."""
+        if self.config.base_score:
+            left_out.pop(score := self.table.find(self.config.base_score), None)
+            if self.needed:
+                remarks[score].clear()
+        held = [name for name in self.needed if name in left_out]
+        for name in held:
+            if (why := left_out.pop(name)).startswith((_RECODES, _ONE_HOT)):
+                raise InputError(
+                    f"The estimator reads {name!r}, and {why}. No model may read the group: "
+                    "remove that column, or name it with --keep if it is something else."
+                )
+            remarks[name] = [f"Only the estimator reads the column {name!r}: {why}."]
+        return held
 
     def _inference(self) -> Inference:
         max_levels = int(np.clip(8192 // max(len(self.names), 1), 8, 512))
@@ -104,7 +135,7 @@ class FeatureReader:
         if reason != screening.FREE_TEXT:
             reason = screening.why_an_id(column, own[rows], cells[rows]) or reason
         if not reason and (source := screening.stands_in_for(column, own[sample], attributes)):
-            return f"it merely recodes {source!r}"
+            return f"{_RECODES} {source!r}"
         for at, other in enumerate(columns[:-1]):
             if column.name.startswith(f"{other.name} (") and np.array_equal(
                 codes[rows, at], codes[rows, len(columns) - 1], equal_nan=True
@@ -121,7 +152,7 @@ class FeatureReader:
                 continue
             if (own := as_flag(self.table.frame[attribute.name][rows])) is not None:
                 for name in one_hot_siblings(attribute.name, own, flags):
-                    reasons[name] = f"it is of one one-hot set with {attribute.name!r}"
+                    reasons[name] = f"{_ONE_HOT} {attribute.name!r}"
             groups = self.group_ids[rows, index] - group_index.starts[index]
             groups = np.where(groups < len(attribute.groups), groups, -1)
             for name, flag in flags.items():
@@ -142,7 +173,7 @@ def _pooled(column: Column, codes: np.ndarray) -> np.ndarray:
 
 def _stated_kinds(table: Table, config: StudyConfig) -> dict[str, Kind]:
     categories = {table.find(name) for name in config.categorical}
-    numbers = {table.find(name) for name in config.numeric}
+    numbers = {table.find(name) for name in filter(None, [*config.numeric, config.base_score])}
     if both := categories & numbers:
         raise InputError(f"Column {listing(sorted(both))} can't be categorical and numeric.")
     return {name: "category" if name in categories else "number" for name in categories | numbers}

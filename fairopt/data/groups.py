@@ -12,7 +12,7 @@ from fairopt.data.parsing import holds_numbers, parse_range
 from fairopt.data.privacy import FEWEST_PEOPLE, headcounts
 from fairopt.data.table import Table, split_specification
 from fairopt.data.text import NUMBER_BLANKS, Levels, levels_of, merge_notices, value_key
-from fairopt.errors import InputError, counted, listing
+from fairopt.errors import InputError, counted, listing, unknown
 from fairopt.limits import MAX_GROUPS
 from fairopt.metrics.counts import UNKNOWN, Attribute, GroupIndex
 
@@ -175,6 +175,31 @@ class GroupReader:
             f"Column {name!r} has many values; it is audited as {listing(reduced[0])}."
         )
         return reduced
+
+
+def find_references(group_index: GroupIndex, texts: Sequence[str]) -> list[int]:
+    """The groups that texts such as `race=White` name."""
+    group_ids = {f"{a}={g}": n for n, (a, g) in enumerate(group_index.names) if g != UNKNOWN}
+    found: dict[int, int] = {}
+    for text in texts:
+        matches = [
+            group_id
+            for name, group_id in group_ids.items()
+            if _loose(text) in (_loose(name), _loose(group_index.group(group_id)))
+        ]
+        if len(matches) > 1:
+            raise InputError(
+                f"The reference {text!r} fits several columns. Write it as COLUMN=GROUP."
+            )
+        if not matches:
+            raise unknown("reference group", text, group_ids)
+        if found.setdefault(group_index.attribute_of(matches[0]), matches[0]) != matches[0]:
+            raise InputError(f"{group_index.names[matches[0]][0]!r} has two references. Name one.")
+    return list(found.values())
+
+
+def _loose(text: object) -> str:
+    return "".join(str(text).casefold().split())
 
 
 def _is_no_answer(key: str, keys: list[str]) -> bool:

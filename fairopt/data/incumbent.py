@@ -4,7 +4,7 @@ import numpy as np
 
 from fairopt.config import StudyConfig
 from fairopt.data.labels import Labels, positive_like, read_labels
-from fairopt.data.parsing import holds_numbers
+from fairopt.data.parsing import as_numbers, holds_numbers
 from fairopt.data.table import Table, split_specification
 from fairopt.data.text import LABEL_BLANKS, levels_of
 from fairopt.errors import InputError, counted
@@ -15,22 +15,25 @@ from fairopt.metrics.thresholds import cut_for
 _MOST_MISSING = 0.05
 
 
-def rows_with_incumbent(
-    table: Table, config: StudyConfig, used: np.ndarray, notices: list[str]
+def rows_with_a_value(
+    table: Table, rule: str, role: str, used: np.ndarray, notices: list[str]
 ) -> np.ndarray:
-    """It has to be measured on the same people as the models, so a few rows without it go."""
-    if config.incumbent is None:
-        return used
-    name, _ = split_specification(config.incumbent, table)
-    kept = used & (levels_of(table.frame[name], LABEL_BLANKS).codes >= 0)
+    """The user's system has to be measured on the same people as the models, so a few rows go."""
+    name, _ = split_specification(rule, table)
+    values = as_numbers(table.frame[name])
+    kept = used & (
+        levels_of(table.frame[name], LABEL_BLANKS).codes >= 0
+        if values is None
+        else ~np.isnan(values)
+    )
     missing = counted(used.sum() - kept.sum(), "row")
     if kept.sum() < (1 - _MOST_MISSING) * used.sum():
         raise InputError(
-            f"The incumbent column {name!r} is empty in {missing}, too many to leave out. "
+            f"The {role} column {name!r} is empty in {missing}, too many to leave out. "
             "Fill it in, or keep only the rows that the current system decided."
         )
     if kept.sum() < used.sum():
-        notices.append(f"Left out {missing} with no value in the incumbent column {name!r}.")
+        notices.append(f"Left out {missing} with no value in the {role} column {name!r}.")
     return kept
 
 
@@ -44,7 +47,7 @@ def read_incumbent(
 ) -> np.ndarray:
     """Whether the incumbent says yes to each row. A score is cut where a model's would be."""
     name, rule = split_specification(config.incumbent or "", table)
-    levels, rate = levels_of(table.frame[name], LABEL_BLANKS), config.decision_rate
+    levels, rate = levels_of(table.frame[name], LABEL_BLANKS), config.fixed_rate
     is_score = len(levels.keys) > 2 and holds_numbers(table.frame[name])
     scores = table.numbers(name) if is_score and not rule else None
     if scores is not None and (rate or (scores.min() >= 0 and scores.max() <= 1)):

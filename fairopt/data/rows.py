@@ -1,7 +1,7 @@
 """People as arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 import numpy as np
@@ -13,19 +13,27 @@ from fairopt.metrics.spec import MetricSpec
 
 @dataclass(frozen=True)
 class Rows:
-    """`codes` is (rows, columns) and `group_ids` is (rows, attributes); the rest have one axis."""
+    """`codes` is (rows, columns) and `group_ids` is (rows, attributes); the rest have one axis.
+
+    `costs` is (rows, 3), each over its mean: what a false positive and a false negative would
+    cost as far as the features tell, and what a wrong decision on the row does cost.
+    """
 
     codes: np.ndarray
     labels: np.ndarray
     group_ids: np.ndarray
     weights: np.ndarray
     entities: np.ndarray
+    costs: np.ndarray = field(default_factory=lambda: np.ones(3))
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "costs", np.broadcast_to(self.costs, (len(self), 3)))
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, which: np.ndarray | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+        return type(self)(*(getattr(self, one.name)[which] for one in fields(self)))
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -41,7 +49,10 @@ class Rows:
         return self[self.sample_of(count)]
 
     def as_sample(self, spec: MetricSpec) -> Sample:
-        return Sample(spec, self.group_ids, self.labels, self.weights, self.entities)
+        costs = (
+            self.costs[:, 2] * np.take(spec.mean_costs, self.labels) if spec.mean_costs else None
+        )
+        return Sample(spec, self.group_ids, self.labels, self.weights, self.entities, costs=costs)
 
     def counter(self, group_index: GroupIndex) -> ConfusionCounter:
         return ConfusionCounter(group_index, self.group_ids, self.labels, self.weights)

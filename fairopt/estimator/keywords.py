@@ -11,10 +11,11 @@ from fairopt.config import Machines, StudyConfig, as_list, declared
 from fairopt.errors import InputError
 from fairopt.methods.interface import Method
 from fairopt.metrics.rates import RATES, Rate
+from fairopt.model.own_model import SCORE_COLUMN
 from fairopt.search.loop import Extensions
 
 _KEYS = {declared(key)["keyword"] or key: key for key in StudyConfig.model_fields if key != "data"}
-_OWN = ["max_gap", "min_ratio", "max_accuracy_loss", "reference", "home", "tracking_uri"]
+_OWN = ["max_gap", "min_ratio", "max_accuracy_loss", "estimator", "home", "tracking_uri"]
 
 
 def _default(value: Any) -> Any:
@@ -26,7 +27,7 @@ def _default(value: Any) -> Any:
 _DEFAULTS = (
     {keyword: _default(StudyConfig.model_fields[key].default) for keyword, key in _KEYS.items()}
     | dict.fromkeys([*_OWN, "callbacks"])
-    | {"confidence": 0.95}
+    | {"gaps": None, "confidence": 0.95}
     | {name: field.default for name, field in Machines.model_fields.items()}
 )
 SIGNATURE = Signature(
@@ -47,7 +48,15 @@ def settings_of(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], Extensions
     }
     if not isinstance(settings.get("seed"), int):
         settings["seed"] = int(check_random_state(keywords["random_state"]).randint(2**31 - 1))
-    gaps = as_list(settings.get("gaps", "dp"))
+    has_levels = (settings.get("floor") or settings.get("ceiling")) and not settings.get(
+        "reference"
+    )
+    is_alone = has_levels and not keywords["max_gap"] and keywords["min_ratio"] is None
+    gaps = as_list(settings.get("gaps", [] if is_alone else "dp"))
+    if keywords["estimator"] is not None:
+        if "base_score" in settings:
+            raise InputError("Choose one of estimator= and --base-score")
+        settings["base_score"] = SCORE_COLUMN
     rates = as_list(settings.get("rates"))
     new = [gap for gap in gaps if isinstance(gap, Rate) and gap not in (*RATES, *rates)]
     settings["rates"] = rates + new

@@ -1,7 +1,8 @@
 """`FairSearch`: a study as a scikit-learn estimator."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from fairopt.data.table import Table, as_table
 from fairopt.errors import InputError, NoModelFound, as_keywords, in_python_terms, warn
 from fairopt.estimator.arguments import GUESSED, as_column, join, table_of
 from fairopt.estimator.keywords import SIGNATURE, settings_of
+from fairopt.estimator.own_estimator import EstimatorScorer
 from fairopt.metrics.gaps import GAPS
 from fairopt.model.served import FairModel
 from fairopt.search.explaining import Explainer
@@ -24,7 +26,6 @@ from fairopt.search.loop import run_search
 from fairopt.search.observer import Observer
 from fairopt.search.opening import dataset_for, repeats_of
 from fairopt.search.study_samplers import copy_of, locks_in
-from fairopt.selection.effects import find_reference
 from fairopt.selection.models import chosen_model
 from fairopt.selection.picking import Request
 from fairopt.storage.home import Home
@@ -44,7 +45,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
 
     Every setting of a study is a keyword; `methods`, `trials` and `seed` are `method`, `n_trials`
     and `random_state`. Nothing is written unless `home` is given. `predict` uses the model that
-    `max_gap`, `min_ratio` or `max_accuracy_loss` selects, or else the knee of the front.
+    `max_gap`, `min_ratio`, `floor` and `ceiling` confirm or that `max_accuracy_loss` selects, or
+    else the knee of the front. `estimator` is your own classifier, for the trials to correct.
 
     Attributes:
         trials_: A DataFrame with a row for each trial.
@@ -53,6 +55,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         repeats_: With `repeats`, the rows of every seed's front, and a `seed` column.
         notices_: What was done to the data.
         objective_: The measure of performance that was searched.
+        estimator_: With `estimator`, the fitted one that the models correct.
         incumbent_: The incumbent's figures, if there is one.
     """
 
@@ -87,23 +90,27 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         """
         if y is None and self.target is None:
             raise InputError("FairSearch requires y to be passed, but the target y is None.")
-        limits = self.max_gap, self.min_ratio, self.max_accuracy_loss
-        request = Request(None, *limits, self.confidence, self.reference)
         settings, extensions = settings_of(self.get_params(deep=False))
         features = table_of(X, y, sensitive_features, settings)
         roles = {"weight": sample_weight, "split": split, "entity": entity}
         table, settings = join(features, y, sensitive_features, roles, settings)
         self._is_guess = settings.pop(GUESSED, False)
         config = build_config(settings)
+        request = Request(
+            None, self.max_gap, self.min_ratio, self.max_accuracy_loss, self.confidence
+        )
+        if self.max_accuracy_loss is None:
+            request = replace(request, floor=config.floor, ceiling=config.ceiling)
         self._refuse_a_guess([*config.gaps, *request.limits])
         home = None if self.home is None else Home(self.home)
         observers = self._observers(home)
         machines = Machines.build({name: getattr(self, name) for name in Machines.model_fields})
         studies: list[Study] = []
         for own in repeats_of(config):
-            dataset, first = dataset_for(table, own, home), next(iter(studies), None)
-            request.gaps(dataset.spec.gaps)  # A mistake shows before the work.
-            find_reference(dataset.spec.group_index, self.reference)
+            names = features.frame.columns.tolist()
+            scorer = None if self.estimator is None else EstimatorScorer(self.estimator, own, names)
+            dataset, first = dataset_for(table, own, home, scorer), next(iter(studies), None)
+            request.check(dataset.spec)  # A mistake shows before the work.
             study, asked = run_search(own, dataset, home, observers, machines, extensions, first)
             studies.append(study)
             if first is None:
@@ -113,6 +120,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         trials = self.study_.trials
         self.trials_ = _frame(self.study_.records())
         self.front_ = self.trials_.iloc[trials.front()].reset_index(drop=True)
+        self.estimator_ = self.study_.estimator
         self.incumbent_ = self.study_.incumbent
         self.objective_ = trials.objective
         self.classes_ = dataset.labels.classes
@@ -155,15 +163,16 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         min_ratio: float | None = None,
         max_accuracy_loss: float | None = None,
         confidence: float | None = None,
-        reference: str | None = None,
+        reference: str | Sequence[str] | None = None,
         skip_small_groups: bool = False,
+        floor: Mapping[str, float] | None = None,
+        ceiling: Mapping[str, float] | None = None,
     ) -> FairModel:
         """Choose as `fairopt select` does, or raise `NoModelFound`. With no limit, the knee."""
         check_is_fitted(self)
         level = self.confidence if confidence is None else confidence
-        reference = reference or self.reference
         limits = max_gap, min_ratio, max_accuracy_loss
-        request = Request(None, *limits, level, reference, skip_small_groups)
+        request = Request(None, *limits, level, reference, skip_small_groups, floor, ceiling)
         self._refuse_a_guess(request.limits)
         model = chosen_model(self.study_, request)
         self.study_.note_selection(model.card)

@@ -39,7 +39,9 @@ def _is_scored(path: Path, columns: Sequence[str]) -> bool:
         return False
     if {*map(header_key, names)}.isdisjoint(map(header_key, columns)):
         return False
-    return [name for name in names if not re.fullmatch(r"reason_[0-9]+", name)][-2:] == _ADDED
+    return [
+        name for name in names if not re.fullmatch(r"reason_[0-9]+|letter_[0-9]+(_[a-z]+)?", name)
+    ][-2:] == _ADDED
 
 
 def _separator(path: Path) -> str:

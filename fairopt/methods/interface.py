@@ -12,7 +12,6 @@ from fairopt.config import NetworkConfig, StudyConfig
 from fairopt.data.encoding import Encoder, Projection
 from fairopt.data.rows import Rows, constrained_groups
 from fairopt.errors import InputError
-from fairopt.metrics.objectives import OBJECTIVES
 from fairopt.metrics.spec import MetricSpec
 from fairopt.model.base import Base
 from fairopt.model.predictor import Predictor
@@ -63,6 +62,9 @@ class Choice:
 Space = list[Axis | Choice]
 # The settings that only some methods read.
 METHOD_SETTINGS = {"penalise", "callbacks"} | {f"network.{k}" for k in NetworkConfig.model_fields}
+# The user's rules, which each of a study's methods has to keep.
+MONOTONE = frozenset({"increasing", "decreasing"})
+RULES = MONOTONE | {"hold", "base_score"}
 
 
 @dataclass(frozen=True)
@@ -100,13 +102,27 @@ class Task:
     @property
     def sample_weight(self) -> np.ndarray:
         """Each row's weight in the loss, so that a probability of a half suits the objective."""
-        return self.train.weights * self.class_weights[self.train.labels]
+        return self.train.weights * self.error_costs
+
+    @property
+    def error_costs(self) -> np.ndarray:
+        """What a wrong decision on each row costs."""
+        return self.class_weights[self.train.labels] * self.train.costs[:, 2]
+
+    @cached_property
+    def tilt(self) -> np.ndarray | None:
+        """Where costs differ between rows, the weights under which a base learns the log of the
+        expected costs' ratio. What a row's two costs share changes no decision, so it cancels.
+        """
+        costs = self.train.costs
+        tilt = costs[:, 2] / (costs[:, :2].mean(axis=1) if self.encoder.base_score is None else 1)
+        return None if np.allclose(tilt, 1) else tilt
 
     @property
     def class_weights(self) -> np.ndarray:
         """What an error on each label costs, so that a margin of zero suits the objective."""
         totals = np.bincount(self.train.labels, self.train.weights, minlength=2)
-        return OBJECTIVES[self.objective].error_costs(totals)
+        return self.spec.objectives[self.objective].error_costs(totals)
 
     @property
     def cost_log_odds(self) -> float:
@@ -126,6 +142,7 @@ class Method(ABC):
 
     # Then a model is bounded around `base()`, and its threshold levels nobody down.
     corrects_a_base = False
+    rules: frozenset[str] = frozenset()  # Those of `RULES` that it keeps.
 
     @classmethod
     def settings_read(cls, config: StudyConfig) -> set[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairopt.metrics.estimates import RateEstimates, ordered_pairs
+from fairopt.metrics.estimates import RateEstimates
 from fairopt.metrics.gaps import Gap
 from fairopt.metrics.intervals import z_score
 from fairopt.metrics.rates import Rate
@@ -41,14 +41,14 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class Constraints:
-    """`limits` holds the most that each gap may be, and the least that the impact ratio may be.
+    """`limits` holds the limit of each gap, ratio, floor or ceiling, on its own scale.
 
-    With a `reference` group, its attribute's groups are compared with it alone.
+    With a reference in an attribute that is not constrained, they are about the attributes of the
+    spec's references alone.
     """
 
     spec: MetricSpec
     limits: Mapping[str, float]
-    reference: int | None = None
     skips_small_groups: bool = False
 
     @property
@@ -91,20 +91,16 @@ class Constraints:
     def not_covered(self) -> list[str]:
         """The groups that some hypothesis leaves out, of the constrained and the reference's."""
         group_index = self.spec.group_index
-        own = [] if self.reference is None else [group_index.attribute_of(self.reference)]
+        own = map(group_index.attribute_of, self.spec.references)
         group_ids = group_index.known(*group_index.constrained, *own)
         left_out = {n for one in self.hypotheses() for n in np.setdiff1d(group_ids, one.pairs)}
         return [group_index.group(group_id) for group_id in sorted(left_out)]
 
     def _pairs(self, gap: Gap, rate: Rate) -> np.ndarray:
-        group_index, reference = self.spec.group_index, self.reference
-        attributes = group_index.constrained
-        if reference is not None and group_index.attribute_of(reference) not in attributes:
-            attributes = [group_index.attribute_of(reference)]
+        group_index = self.spec.group_index
+        named = list(map(group_index.attribute_of, self.spec.references))
+        attributes = (
+            group_index.constrained if set(named) <= set(group_index.constrained) else named
+        )
         small = self.spec.small(rate) if self.skips_small_groups else []
-        pairs = ordered_pairs([np.setdiff1d(group_index.known(a), small) for a in attributes])
-        if reference is None:
-            return pairs
-        is_elsewhere = ~np.isin(pairs[:, 0], group_index.known(group_index.attribute_of(reference)))
-        is_against = (pairs[:, 1] == reference) | ((pairs[:, 0] == reference) & gap.is_difference)
-        return pairs[is_elsewhere | is_against]
+        return self.spec.pairs(gap, [np.setdiff1d(group_index.known(a), small) for a in attributes])

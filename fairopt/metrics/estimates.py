@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
 from typing import Self
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from fairopt.metrics import intervals
 from fairopt.metrics.gaps import Gap
 from fairopt.metrics.intervals import Interval, Rates, z_score
-from fairopt.metrics.objectives import OBJECTIVES
 from fairopt.metrics.rates import DECISION_RATE, OVERALL, Rate
 from fairopt.metrics.spec import MetricSpec
 
@@ -45,9 +43,11 @@ class RateEstimates:
 
     def intervals(self, auc: np.ndarray) -> dict[str, Interval]:
         spec = self.spec
-        found = {name: one.interval(self.rates, auc, SHOWN_Z) for name, one in OBJECTIVES.items()}
+        found = {
+            name: one.interval(self.rates, auc, SHOWN_Z) for name, one in spec.objectives.items()
+        }
         found[DECISION_RATE.name] = self.rates[DECISION_RATE.name].interval(SHOWN_Z)
-        found |= {name: self.gap_interval(gap) for name, gap in spec.gaps.items()}
+        found |= {name: self.gap_interval(gap) for name, gap in spec.disparities.items()}
         for name, (rate, pair) in spec.signed.items():
             first, second = (self.rates[rate.name][..., group_id] for group_id in pair)
             found[name] = intervals.difference_interval(first, second, SHOWN_Z)
@@ -61,7 +61,7 @@ class RateEstimates:
         """`among` is the number of gaps that are looked at together."""
         least, most = [], []
         for rate in gap.rates:
-            pairs = ordered_pairs(self.spec.compared(rate))
+            pairs = self.spec.pairs(gap, self.spec.compared(rate))
             if not len(pairs):
                 undefined = np.nan * self.rates[DECISION_RATE.name].values
                 return undefined, undefined
@@ -69,12 +69,6 @@ class RateEstimates:
             near = z_score(1 - (1 - SHOWN_CONFIDENCE) / len(pairs) / len(gap.rates) / among)
             first, second = self.between(gap, rate, pairs)
             least.append(gap.lower(first, second, near).max(axis=-1, initial=0))
-            most.append(gap.upper(first, second, SHOWN_Z).max(axis=-1))
+            most.append(gap.upper(first, second, SHOWN_Z).max(axis=-1, initial=0))
         ends = [gap.unfairness(gap.combine(end)) for end in (least, most)]
         return np.minimum(*ends), np.maximum(*ends)
-
-
-def ordered_pairs(compared: list[np.ndarray]) -> np.ndarray:
-    """(pairs, 2) groups: every two groups of one attribute, both ways round."""
-    pairs = [pair for group_ids in compared for pair in permutations(group_ids.tolist(), 2)]
-    return np.array(pairs, dtype=np.intp).reshape(-1, 2)

@@ -23,17 +23,17 @@ def estimated(rates: Rates) -> np.ndarray:
 
 
 def reference_group_ids(
-    sample: Sample, decisions: np.ndarray, stated: int | None = None
+    sample: Sample, decisions: np.ndarray, stated: Sequence[int] = ()
 ) -> np.ndarray:
-    """For each group, the one that its ratios are against: `stated`, or the most favoured of those
-    that are large enough to judge. It is -1 where there is none.
+    """For each group, the one that its ratios are against: a `stated` one, or the most favoured
+    of those that are large enough to judge. It is -1 where there is none.
     """
     group_index, chosen = sample.spec.group_index, []
     favoured = sample.by_group(decisions == sample.spec.favourable).values
     for group_ids in map(group_index.known, range(len(group_index.attributes))):
         large = group_ids[sample.people[group_ids] >= SMALL_GROUP]
         best = large[favoured[large].argmax()] if len(large) else -1
-        chosen.append(stated if stated in group_ids else best)
+        chosen.append(next((one for one in stated if one in group_ids), best))
     return np.repeat(np.array(chosen), np.diff(group_index.starts))
 
 

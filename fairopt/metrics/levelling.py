@@ -22,7 +22,7 @@ class WorstOff:
         self._sample, self._favourable = sample, spec.favourable
         self._favoured = unpenalised == spec.favourable
         self._rows = []
-        for rate in spec.searched_rates(gaps):
+        for rate in spec.guarded_rates(gaps):
             own = counts[:, rate.labels]
             favoured = divide(own[..., spec.favourable].sum(axis=1), own.sum(axis=(1, 2)))
             has_label = rate.labels[sample.labels]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fairopt.metrics import pareto
-from fairopt.metrics.estimates import RateEstimates, ordered_pairs
+from fairopt.metrics.estimates import RateEstimates
 from fairopt.metrics.gaps import Gap
 from fairopt.metrics.intervals import Interval
 
@@ -33,17 +33,18 @@ class Noise:
 
     def excess(self, models: RateEstimates, gap: Gap) -> tuple[np.ndarray, float]:
         """How far each model's widest pair of groups lies beyond that pair's standard error, which
-        is none for a gap within it; and the least of those standard errors.
+        is none for a gap within it; and the least of those standard errors. A floor or ceiling
+        has no zero to be near, so all of it counts.
         """
         spec, by_rate, errors = self.unpenalised.spec, [], []
         for rate in gap.rates:
-            pairs = ordered_pairs(spec.compared(rate))
+            pairs = spec.pairs(gap, spec.compared(rate))
             first, second = self.unpenalised.between(gap, rate, pairs)
-            error = np.sqrt(first.variance() + second.variance())
+            error = np.sqrt(first.variance() + second.variance() * (not gap.is_level))
             errors.append(np.min(error / gap.scale(second.values), initial=1))
             first, second = models.between(gap, rate, pairs)
             beyond = (second.values - first.values - error) / gap.scale(second.values)
-            by_rate.append(beyond.max(axis=-1, initial=0))
+            by_rate.append((first.values if gap.is_level else beyond).max(axis=-1, initial=0))
         return gap.combine(by_rate), min(errors)
 
 

@@ -1,7 +1,8 @@
 """Objectives: a cost for each kind of error, or the AUC."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,6 +19,11 @@ class Objective:
     name: str = "accuracy"
     title: str = "Accuracy"
     needs_scores: bool = False
+    better: ClassVar[str] = "higher"
+
+    def loss(self, values: Any) -> Any:
+        """From its own scale to one where less is better, or back."""
+        return -values
 
     def error_costs(self, totals: np.ndarray) -> np.ndarray:
         """What an error on each label costs, given the (..., 2) weight of each label's rows."""
@@ -66,6 +72,38 @@ class AUC(BalancedAccuracy):
     def interval(self, rates: Mapping[str, Rates], auc: np.ndarray, z: float) -> Interval:
         sizes = rates[SPECIFICITY.name].sizes, rates[SENSITIVITY.name].sizes
         return intervals.auc_interval(auc, *sizes, z)
+
+
+@dataclass(frozen=True)
+class Cost(Objective):
+    """The mean cost of a row, where a false positive and a false negative cost `means` on average.
+
+    Where costs differ between rows, counts give only that of average rows.
+    """
+
+    name: str = "cost"
+    title: str = "Mean cost"
+    means: Sequence[float] = (1.0, 1.0)
+    better = "lower"
+
+    def loss(self, values: Any) -> Any:
+        return values
+
+    def error_costs(self, totals: np.ndarray) -> np.ndarray:
+        """Scaled to a mean of one, so that a penalty weighs the same in any currency."""
+        return self.means / np.average(
+            np.broadcast_to(self.means, totals.shape), -1, totals, keepdims=True
+        )
+
+    def __call__(self, counts: np.ndarray) -> np.ndarray:
+        return divide(counts[..., [0, 1], [1, 0]] @ self.means, counts.sum(axis=(-2, -1)))
+
+    def chance(self, counts: np.ndarray) -> float:
+        return float((counts.sum(axis=-1) * self.means).min() / counts.sum())
+
+    def interval(self, rates: Mapping[str, Rates], auc: np.ndarray, z: float) -> Interval:
+        """It takes the rows: see `Sample.cost`."""
+        return np.nan * auc, np.nan * auc
 
 
 OBJECTIVES = {one.name: one for one in (Objective(), BalancedAccuracy(), AUC())}

@@ -14,7 +14,10 @@ from fairopt.metrics.spec import MetricSpec
 
 @dataclass(frozen=True)
 class Sample:
-    """`peers` are more rows of the same table, which show how uneven its weights can be."""
+    """`peers` are more rows of the same table, which show how uneven its weights can be.
+
+    `costs` is what a wrong decision on each row costs, in a study that has costs.
+    """
 
     spec: MetricSpec
     group_ids: np.ndarray
@@ -22,6 +25,7 @@ class Sample:
     weights: np.ndarray
     entities: np.ndarray
     peers: "Sample | None" = None
+    costs: np.ndarray | None = None
 
     @cached_property
     def is_simple(self) -> bool:
@@ -39,6 +43,15 @@ class Sample:
     def counts(self, decisions: np.ndarray) -> np.ndarray:
         count = ConfusionCounter(self.spec.group_index, self.group_ids, self.labels, self.weights)
         return count(decisions)
+
+    def cost(self, decisions: np.ndarray) -> np.ndarray:
+        """The mean cost of a row and its interval's ends; NaN without costs."""
+        if self.costs is None:
+            return np.full(3, np.nan)
+        paid, shares = self.costs * (decisions != self.labels), self.weights / self.weights.sum()
+        mean = shares @ paid
+        margin = SHOWN_Z * np.sqrt(self._power_sums(None, shares * (paid - mean), 2)[0])
+        return np.array([mean, max(mean - margin, 0), mean + margin])
 
     def has_same_rows(self, other: "Sample") -> bool:
         names = ("labels", "weights", "entities")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fairopt.metrics.gaps import GAPS, Gap
+from fairopt.metrics.gaps import GAPS, Floor, Gap
 
 ENDINGS = ("", "_low", "_high")  # Of the keys of an estimate and of its interval.
 
@@ -29,6 +29,7 @@ def with_interval(
 
 
 def limits_text(limits: Mapping[str, float]) -> str:
-    return " and ".join(
-        f"{gap} {GAPS.get(gap, Gap).sign} {round(limit, 4):g}" for gap, limit in limits.items()
-    )
+    signs = {
+        name: Floor if name.endswith(Floor.name_for("")) else GAPS.get(name, Gap) for name in limits
+    }
+    return " and ".join(f"{n} {signs[n].sign} {round(limit, 4):g}" for n, limit in limits.items())

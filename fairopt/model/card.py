@@ -1,11 +1,13 @@
 """The short card that goes with a saved model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from fairopt.data.columns import Column
 from fairopt.metrics.counts import GroupIndex
 from fairopt.metrics.spec import MetricSpec
 from fairopt.metrics.wording import limits_text, with_interval
+from fairopt.model.own_model import OwnModel
 
 
 def confirmation_text(card: Mapping[str, Any]) -> str:
@@ -20,11 +22,31 @@ def confirmation_text(card: Mapping[str, Any]) -> str:
     )
 
 
-def card_lines(card: Mapping[str, Any], columns: list[str], threshold: float) -> Iterator[str]:
+def rule_lines(columns: list[Column], own: OwnModel | None) -> Iterator[str]:
+    """What the model starts from, and the rules that each of its decisions follows."""
+    score = next((column for column in columns if column.is_base_score), None)
+    if score:
+        yield f"Starts from: {f'your own {own.kind}' if own else f'the score in {score.name}'}."
+    for direction, moves in ((1, "falls"), (-1, "rises")):
+        if names := [column.name for column in columns if column.direction == direction]:
+            yield f"The score never {moves} as any of these rises: {', '.join(names)}."
+    if score and not own and any(column.direction for column in columns):
+        yield (
+            f"That promise is about the correction, with {score.name} held fixed. The score also "
+            f"never moves against {score.name}, so it holds for the whole model if yours keeps it."
+        )
+    if names := [column.name for column in columns if column.is_held and column is not score]:
+        yield f"The correction sees these only through the base: {', '.join(names)}."
+
+
+def card_lines(
+    card: Mapping[str, Any], columns: list[str], threshold: float, rules: Iterable[str]
+) -> Iterator[str]:
     yield f"Trial {card['trial']} ({card['method']}) of the study {card['study']!r}"
     yield ""
     yield f"Predicts: {card['predicts']}, where the score is above {threshold:.3f}."
     yield f"Reads: {', '.join(columns)}."
+    yield from rules
     yield f"Measured by: {', '.join(card['attributes'])}. The model reads none of these."
     yield f"Data fingerprint: {card['fingerprint']}"
     yield ""

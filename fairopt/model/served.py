@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,20 +11,22 @@ import numpy as np
 import pandas as pd
 
 from fairopt import files
-from fairopt.data.columns import filled, read_columns
+from fairopt.data.columns import Column, filled, read_columns
 from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
 from fairopt.data.table import Table, as_table
-from fairopt.errors import InputError, warn
+from fairopt.errors import InputError, counted, warn
 from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
-from fairopt.model.card import card_lines
+from fairopt.model.card import card_lines, rule_lines
 from fairopt.model.explain import shap_values
+from fairopt.model.own_model import OwnModel
 from fairopt.model.predictor import Predictor, score_codes
+from fairopt.model.reasons import Wording, harm_of, letter_columns, ranked
 from fairopt.model.unfamiliar import Finding, unfamiliar_columns
 
 MODEL_FORMAT = 2
-_NEGLIGIBLE = 1e-6
+_LETTER_DEALS = 4  # Against one profile, SHAP's sampling is repeated to steady it.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,8 @@ class FairModel:
     calibration: Calibration
     labels: Labels
     card: dict[str, Any]
+    accepted: np.ndarray | None = None  # Profiles of the accepted, the most narrowly so first.
+    own: OwnModel | None = None
 
     def __repr__(self) -> str:
         state = "confirmed" if self.card.get("confirmed") else "unconfirmed"
@@ -51,7 +55,7 @@ class FairModel:
     @property
     def columns(self) -> list[str]:
         """The columns that it reads."""
-        return self.encoder.names
+        return [column.name for column in self._columns]
 
     @property
     def threshold(self) -> float:
@@ -88,7 +92,7 @@ class FairModel:
         """SHAP values shaped like `X`; each row adds up to its score minus `base_value`."""
         table = self._table(X)
         values = np.zeros(table.frame.shape)
-        used = explain_models([self], self._codes(table))[0]
+        used = explain_models([self], self._codes(table), table)[0]
         values[:, table.frame.columns.get_indexer(pd.Index(map(table.find, self.columns)))] = used
         names = X.columns if isinstance(X, pd.DataFrame) else table.frame.columns
         return pd.DataFrame(values, index=table.frame.index, columns=names)
@@ -98,20 +102,53 @@ class FairModel:
 
         Where fewer columns than `count` pushed that way, the last reasons are missing.
         """
-        values = explain_models([self], self._codes(X))[0]
-        harm = -values if self.labels.favourable else values
-        order = np.argsort(-harm, axis=1, kind="stable")[:, :count]
-        names = np.full((len(harm), count), None, dtype=object)
-        is_harmful = np.take_along_axis(harm, order, axis=1) > _NEGLIGIBLE
-        names[:, : order.shape[1]] = np.where(
-            is_harmful, np.array(self.columns, object)[order], names[:, :1]
-        )
+        table = self._table(X)
+        codes, usual = self._codes(table), np.ma.median(np.ma.masked_invalid(self._background), 0)
+        harm = self._harm(explain_models([self], codes, table)[0], codes, usual.filled(np.nan))
+        names = np.array([*self.columns, None], object)[ranked(harm, count)]
         headers = [f"reason_{rank + 1}" for rank in range(count)]
-        return pd.DataFrame(names, index=as_table(X).frame.index, columns=headers)
+        return pd.DataFrame(names, index=table.frame.index, columns=headers)
+
+    def letter_reasons(self, X: Any, count: int = 3, labels: Any = None) -> pd.DataFrame:
+        """For each unfavourable decision, what sets the person apart from those just accepted.
+
+        `letter_1` is the reason, `letter_1_column` and `letter_1_value` are the person's, and
+        `letter_1_direction` says how that differs from `letter_1_usual`; and so on to `count`.
+        `labels` maps columns to your own wording, or is a table as for `--reason-labels`.
+        """
+        wording, table = Wording.of(labels, self.columns), self._table(X)
+        if self.accepted is None:
+            raise InputError("This model stores no profile of the accepted. Run its study anew.")
+        codes, profiles = self._codes(table), self._scored(self.accepted)
+        usual = profiles[np.append(self._is_favoured(profiles)[:-1], True).argmax()]
+        refused, values = ~self._is_favoured(codes), np.zeros((len(codes), len(self.columns)))
+        deals = np.tile(usual, (_LETTER_DEALS, 1))
+        values[refused] = explain_models(
+            [self],
+            codes[refused],
+            replace(table, frame=table.frame[refused]),
+            deals,
+            on_margins=True,
+        )[0]
+        cells, own = table.frame[[*map(table.find, self.columns)]], slice(len(self.columns))
+        parts = self._columns, cells, codes[:, own], usual[own], wording, count
+        return pd.DataFrame(
+            letter_columns(self._harm(values, codes, usual), *parts), table.frame.index
+        )
 
     def card_text(self) -> str:
         """The model card: what it reads, its figures, and what was confirmed."""
-        return "\n".join(card_lines(self.card, self.columns, self.threshold)) + "\n"
+        return (
+            "\n".join(
+                card_lines(
+                    self.card,
+                    self.columns,
+                    self.threshold,
+                    rule_lines(self.encoder.columns, self.own),
+                )
+            )
+            + "\n"
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a new folder of weights and JSON."""
@@ -125,7 +162,9 @@ class FairModel:
             "labels": asdict(self.labels),
             "calibration": asdict(self.calibration),
             "encoder": self.encoder.to_json(),
+            "estimator": self.own and self.own.to_json(),
         }
+        arrays |= {} if self.accepted is None else {"accepted": self.accepted}
         with files.replacing(folder.resolve()) as draft:
             files.write_arrays(draft / "weights.safetensors", arrays, predictor)
             if self.predictor.base:
@@ -136,8 +175,19 @@ class FairModel:
     def read(self, X: Any) -> tuple[np.ndarray, list[Finding]]:
         """The rows' codes, and the ways in which they are unlike the training rows."""
         notices: list[str] = []
-        codes = read_columns(self.encoder.columns, self._table(X), notices)
-        findings = [*map(Finding, notices), *unfamiliar_columns(self.encoder, codes)]
+        table, at = self._table(X), self.encoder.base_score
+        codes = read_columns(self._columns, table, notices)
+        if self.own:
+            codes = np.column_stack([codes, self.own(table)])
+        if at is not None and (lacking := ~np.isfinite(codes[:, at])).any():
+            raise InputError(
+                f"The model starts from {self.encoder.names[at]!r}, which is missing in "
+                f"{counted(lacking.sum(), 'row')}, first in data row {lacking.argmax() + 1}."
+            )
+        findings = [
+            *map(Finding, notices),
+            *unfamiliar_columns(self.encoder, codes, len(self._columns)),
+        ]
         return filled(self.encoder.columns, codes), findings
 
     def _codes(self, X: Any) -> np.ndarray:
@@ -154,26 +204,75 @@ class FairModel:
         return as_table(pd.DataFrame(X, columns=self.columns).infer_objects() if is_bare else X)
 
     def _margins(self, codes: np.ndarray) -> np.ndarray:
-        return score_codes([self.predictor], self.encoder, codes)[0]
+        margins = score_codes([self.predictor], self.encoder, codes)[0]
+        # Where a monotone model is flat, rounding errors would move it either way.
+        return margins.round(9) if self.encoder.directions.any() else margins
+
+    def _is_favoured(self, codes: np.ndarray) -> np.ndarray:
+        return (self._margins(codes) > 0) == self.labels.favourable
+
+    def _harm(self, values: np.ndarray, codes: np.ndarray, usual: np.ndarray) -> np.ndarray:
+        own = slice(len(self._columns))
+        return harm_of(values, self._columns, self.labels.favourable, codes[:, own], usual[own])
+
+    def _scored(self, codes: np.ndarray) -> np.ndarray:
+        """Made-up rows, with the score that the user's own estimator gives them."""
+        if self.own is None:
+            return codes
+        return np.column_stack([codes[:, :-1], self.own(self.own.cells_of(self.encoder, codes))])
+
+    @property
+    def _columns(self) -> list[Column]:
+        return self.encoder.columns[: -1 if self.own else None]
 
     @cached_property
     def _background(self) -> np.ndarray:
-        return np.array(self.encoder.background, dtype=float)
+        return self._scored(np.array(self.encoder.background, dtype=float))
 
 
-def explain_models(models: Sequence[FairModel], codes: np.ndarray) -> np.ndarray:
-    """(models, rows, columns) SHAP values of the scores of models from one study."""
-    encoder, predictors = models[0].encoder, [model.predictor for model in models]
+def explain_models(
+    models: Sequence[FairModel],
+    codes: np.ndarray,
+    table: Table | None = None,
+    background: np.ndarray | None = None,
+    on_margins: bool = False,
+) -> np.ndarray:
+    """(models, rows, columns) SHAP values of the scores of models from one study.
+
+    The user's own estimator reads the cells of `table`, or else what the codes stand for.
+    """
+    encoder, own, predictors = models[0].encoder, models[0].own, [m.predictor for m in models]
+    background = models[0]._background if background is None else background
 
     def score(mixed: np.ndarray) -> np.ndarray:
         margins = score_codes(predictors, encoder, mixed)
+        if on_margins:
+            return margins
         return np.stack([m.calibration(row) for m, row in zip(models, margins, strict=True)])
 
-    return shap_values(score, codes, models[0]._background)[0]
+    if own is None or not len(codes):
+        return shap_values(score, codes, background)[0][..., : len(models[0].columns)]
+    # Codes lose what the estimator may read, so the coalitions mix row numbers in their place.
+    pool, names = np.vstack([background, codes])[:, :-1], models[0].columns
+    tables = own.cells_of(encoder, background), table or own.cells_of(encoder, codes)
+    cells = own.frame_of(Table(pd.concat(map(own.frame_of, tables))))
+
+    def score_by_row(numbers: np.ndarray) -> np.ndarray:
+        rows = numbers.astype(np.intp)
+        mixed = {name: cells[name].array.take(rows[:, names.index(name)]) for name in cells}
+        return score(
+            np.column_stack([np.take_along_axis(pool, rows, 0), own(Table(pd.DataFrame(mixed)))])
+        )
+
+    numbers = np.indices(pool.shape, float)[0]
+    return shap_values(score_by_row, numbers[len(background) :], numbers[: len(background)])[0]
 
 
-def load_model(path: str | os.PathLike[str]) -> FairModel:
-    """Open a folder that `FairModel.save` or `fairopt select` wrote."""
+def load_model(path: str | os.PathLike[str], estimator: Any = None) -> FairModel:
+    """Open a folder that `FairModel.save` or `fairopt select` wrote.
+
+    A model that corrects your own `estimator` needs it again, unless it is LightGBM or XGBoost.
+    """
     description = Path(path) / "model.json"
     if not description.is_file():
         raise InputError(f"{path} is not a model folder: it has no model.json.")
@@ -186,12 +285,16 @@ def load_model(path: str | os.PathLike[str]) -> FairModel:
         raise files.damaged(base_file, "it belongs to another model")
     predictor = Predictor.unpack(weights, metadata, base)
     try:
-        return FairModel(
+        own = OwnModel.from_json(content["estimator"]) if content.get("estimator") else None
+        encoder, calibration = (
             Encoder.from_json(content["encoder"]),
-            predictor,
             Calibration(**content["calibration"]),
-            Labels(**content["labels"]),
-            content["card"],
         )
+        parts = Labels(**content["labels"]), content["card"], weights.get("accepted")
     except (KeyError, TypeError) as error:
         raise files.damaged(description, error) from error
+    if estimator is not None and own is None:
+        raise InputError("This model corrects no estimator of yours, so it takes none.")
+    return FairModel(
+        encoder, predictor, calibration, *parts, own and own.joined_to(estimator, encoder)
+    )

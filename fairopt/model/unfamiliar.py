@@ -20,7 +20,8 @@ class Finding:
     is_grave: bool = False
 
 
-def unfamiliar_columns(encoder: Encoder, codes: np.ndarray) -> list[Finding]:
+def unfamiliar_columns(encoder: Encoder, codes: np.ndarray, count: int) -> list[Finding]:
+    """About the first `count` columns."""
     if not (rows := len(codes)):
         return []
     background = np.array(encoder.background, dtype=float)
@@ -33,7 +34,7 @@ def unfamiliar_columns(encoder: Encoder, codes: np.ndarray) -> list[Finding]:
         far = np.mean((codes < low - _FAR * (high - low)) | (codes > high + _FAR * (high - low)), 0)
     is_notable[1] |= ~encoder.is_category & (far > 2 * usual[1])
     findings = []
-    for at, column in enumerate(encoder.columns):
+    for at, column in enumerate(encoder.columns[:count]):
         (missing, outside), start = shares[:, at], f"Column {column.name!r}:"
         if is_notable[0, at] or (missing and column.typical is not None):
             effect = "" if column.typical is None else ", and count as a typical value"
@@ -43,8 +44,9 @@ def unfamiliar_columns(encoder: Encoder, codes: np.ndarray) -> list[Finding]:
             what = {
                 "category": "hold a value that was rare or absent in training. Check that the "
                 "column is coded as it was then.",
-                "number": f"lie outside the training range, {low[at]:.10g} to {high[at]:.10g}, and "
-                "count as its nearest end. Check the column's units.",
+                "number": f"lie outside the training range, {low[at]:.10g} to {high[at]:.10g}"
+                f"{'' if column.is_base_score else ', and count as its nearest end'}. "
+                "Check the column's units.",
                 "date": "lie outside the training range, and count as its nearest end.",
             }[column.kind]
             text = f"{start} {_share(outside)} of these rows {what}"

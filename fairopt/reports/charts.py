@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fairopt.metrics.objectives import OBJECTIVES
+from fairopt.data.costs import cost_columns
+from fairopt.metrics.objectives import AUC
 from fairopt.metrics.spec import MetricSpec
 from fairopt.metrics.wording import defined, with_interval
 from fairopt.reports.front_plot import view_limits
@@ -31,7 +32,9 @@ def report_chart(
     """On the test rows. The page's script expects the clickable dots and the ring to come last."""
     trials = study.trials
     plot = _Plot(study.spec, trials.objective, gap, "test")
-    if not OBJECTIVES[trials.objective].needs_scores and not trials.failed[trials.unpenalised]:
+    # Counts give neither an AUC nor costs that differ between rows.
+    is_counted = trials.objective != AUC.name and not cost_columns(study.config.costs)
+    if is_counted and not trials.failed[trials.unpenalised]:
         plot.traces.append(_threshold_curve(study, gap))
     plot.dots(study.records(trials.front()), None, color=GREY, size=5)
     unpenalised = study.records([trials.unpenalised])

@@ -10,6 +10,7 @@ import numpy as np
 from fairopt.errors import InputError, unknown
 from fairopt.metrics.area import Box, contenders
 from fairopt.metrics.bootstrap import resampled_counts
+from fairopt.metrics.objectives import Cost
 from fairopt.metrics.wording import ENDINGS, with_ends
 from fairopt.reports import charts
 from fairopt.reports.html import render
@@ -29,6 +30,9 @@ class Front:
     method: str
     objective: str
     gap: str
+
+    def performance(self, costs: Any) -> Any:
+        return self.study.spec.objectives[self.objective].loss(costs)
 
     def costs(self, part: str) -> np.ndarray:
         return self.study.spec.costs(self.study.trials.measures[part], self.objective, [self.gap])
@@ -54,8 +58,15 @@ class Front:
         """
         sample = self.study.samples["test"]
         decisions = np.array([self.study.decisions(n, "test") for n in numbers], dtype=bool)
-        counts = resampled_counts(sample, decisions.reshape(len(numbers), len(sample.labels)))
+        decided = decisions.reshape(len(numbers), len(sample.labels))
+        counts = resampled_counts(sample, decided)
         measures = sample.spec.measure(counts)
+        if sample.costs is not None:
+            paid = resampled_counts(replace(sample, weights=sample.weights * sample.costs), decided)
+            errors = sample.spec.group_index.overall(paid)[..., [0, 1], [1, 0]].sum(axis=-1)
+            measures[Cost.name] = errors / sample.spec.group_index.overall(counts).sum(
+                axis=(-2, -1)
+            )
         if numbers:
             chance = [sample.spec.chance_level(one[0], "accuracy") for one in counts]
             measures["accuracy"] -= (np.array(chance) - np.mean(chance))[:, None]
@@ -73,6 +84,8 @@ def compare(
     for study in studies:
         if gap not in study.spec.gaps:
             raise unknown("gap", gap, study.spec.gaps)
+    is_priced = all(study.config.costs == studies[0].config.costs for study in studies)
+    objective = "accuracy" if objective == Cost.name and not is_priced else objective
     spec = studies[0].spec
     fronts = []
     for study in studies:
@@ -120,7 +133,9 @@ def _mean_front(fronts: list[Front]) -> list[Record]:
         return []
     least, most = (max(curve[end, 1] for curve in curves) for end in (0, -1))
     grid = np.linspace(least, most, _MEAN_POINTS)
-    values = -np.array([np.interp(grid, curve[:, 1], curve[:, 0]) for curve in curves])
+    values = fronts[0].performance(
+        np.array([np.interp(grid, curve[:, 1], curve[:, 0]) for curve in curves])
+    )
     gaps = fronts[0].study.spec.gaps[fronts[0].gap].unfairness(grid)
     return [
         {"gap": gap, "mean": own.mean(), "low": own.min(), "high": own.max()}
@@ -142,7 +157,9 @@ class _Scores:
         areas = [box.area(one[:counted]) if box else np.nan for one in values]
         self.area = np.where(is_known, areas, np.nan)
         self.performance = {
-            limit: np.nan * self.area if n is None else -values[:, numbers.index(n), 0]
+            limit: np.nan * self.area
+            if n is None
+            else front.performance(values[:, numbers.index(n), 0])
             for limit, n in self.picks.items()
         }
 
@@ -184,19 +201,22 @@ def _common_gap(studies: Sequence[Study]) -> str:
 def _reference(fronts: list[Front]) -> Record:
     """The unpenalised trial that performs best on its validation rows."""
     records = [f.study.records([f.study.trials.firsts[f.method]])[0] for f in fronts]
-    return max(records, key=lambda record: record[f"val_{fronts[0].objective}"] or 0)
+    values = np.array([record[f"val_{fronts[0].objective}"] for record in records], float)
+    return records[np.nan_to_num(fronts[0].performance(values), nan=np.inf).argmin()]
 
 
 def _box(front: Front, reference: Record) -> Box | None:
     study, gap = front.study, front.gap
     sample = study.samples["test"]
     chance = study.spec.chance_level(sample.counts(sample.labels), front.objective)
-    lowest = reference[f"test_{front.objective}_low"]
+    losses = front.performance(
+        np.array([reference[f"test_{front.objective}{end}"] for end in ENDINGS], float)
+    )
     gaps = np.array([reference[f"test_{gap}{end}"] for end in ENDINGS], float)
     gaps = study.spec.gaps[gap].unfairness(gaps)
-    if lowest is None or lowest <= chance or not gaps[1:].min() > 0:
+    if not losses.max() < front.performance(chance) or not gaps[1:].min() > 0:
         return None
-    return Box(chance, reference[f"test_{front.objective}"], gaps[0])
+    return Box(-front.performance(chance), -losses[0], gaps[0])
 
 
 def _notes(studies: Sequence[Study], objective: str) -> list[str]:

@@ -88,7 +88,10 @@ def _draw_front(panel: Axes, study: Study, gap: str) -> None:
         xlabel=f"{plain(titles[gap], 50)}: {fairer} is fairer", ylabel=titles[trials.objective]
     )
     panel.set(xlim=x_limits, ylim=y_limits, title="What closing the gap costs")
-    panel.legend(fontsize=8, loc="lower right" if fairer == "lower" else "lower left")
+    if gap in trials.levels:
+        panel.set(title="What the limit costs")
+        panel.axvline(trials.levels[gap], color=colour(3), linestyle=":", label="stated limit")
+    panel.legend(fontsize=8, loc="best")
 
 
 def _draw_groups(panel: Axes, study: Study, gap: str) -> None:

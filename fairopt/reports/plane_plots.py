@@ -28,10 +28,14 @@ def plane_plot(trials: Trials, plane: Plane) -> Figure:
 
 def draw_surface(panel: Axes, plane: Plane, name: str) -> None:
     gap = plane.spec.gaps.get(name)
-    values = gap.unfairness(plane.costs[name]) if gap else -plane.costs[name]
+    values = (
+        gap.unfairness(plane.costs[name])
+        if gap
+        else plane.spec.objectives[name].loss(plane.costs[name])
+    )
     # Light is good. The colours saturate early, or the far corners would flatten the valley.
     finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-    is_rising = not gap or gap.fairer == "higher"
+    is_rising = (gap.fairer if gap else plane.spec.objectives[name].better) == "higher"
     low, high = np.quantile(finite, [0.25, 1] if is_rising else [0, 0.75])
     shades = "YlGnBu_r" if is_rising else "YlGnBu"
     mesh = panel.pcolormesh(plane.xs, plane.ys, values, cmap=shades, vmin=low, vmax=high, alpha=0.8)

@@ -1,21 +1,23 @@
 """The report: one page on what a study's models do to each group, for any reader."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from fairopt.config import as_list
 from fairopt.data.labels import Labels
 from fairopt.metrics import group_table, pareto
 from fairopt.metrics.counts import divide
 from fairopt.metrics.estimates import SHOWN_Z
 from fairopt.metrics.intervals import auc_interval
-from fairopt.metrics.objectives import OBJECTIVES, BalancedAccuracy, auc_of_histogram
+from fairopt.metrics.objectives import BalancedAccuracy, auc_of_histogram
 from fairopt.metrics.rates import FPR, SELECTION, TPR
 from fairopt.model.card import confirmation_text
 from fairopt.reports import charts
 from fairopt.reports.html import render
-from fairopt.selection.effects import changes, find_reference
+from fairopt.selection.effects import changes, spec_against
 from fairopt.selection.models import calibration_of
 from fairopt.storage.study import Study
 from fairopt.storage.summary import no_front, roles
@@ -44,7 +46,8 @@ def report_page(study: Study, chosen: Record | None) -> str:
     most = int(np.clip(_MOST_GROUP_ROWS // study.spec.group_index.size, 4, _MOST_MODELS))
     spread = front[pareto.spread_evenly(trials.costs()[front, 1], most)].tolist()
     numbers = sorted({*first, *spread, *roles(study)}, key=lambda n: -trials.costs()[n, 1])
-    reference = find_reference(study.spec.group_index, chosen.get("reference") if chosen else None)
+    stated = (chosen.get("references") or as_list(chosen.get("reference"))) if chosen else []
+    reference = spec_against(study, stated).references
     records = study.records(numbers)
     return render(
         "report.html",
@@ -61,7 +64,7 @@ def report_page(study: Study, chosen: Record | None) -> str:
     )
 
 
-def _section(study: Study, record: Record, reference: int | None) -> Section:
+def _section(study: Study, record: Record, reference: Sequence[int]) -> Section:
     trial, sample = record["trial"], study.samples["test"]
     decisions = study.decisions(trial, "test")
     references = group_table.reference_group_ids(sample, decisions, reference)
@@ -170,7 +173,7 @@ def _paired_bars(study: Study, before: np.ndarray, after: np.ndarray) -> list[Re
 def _beating_the_incumbent(study: Study) -> list[Record]:
     """The front's models with better performance and a smaller value of every searched gap."""
     trials, incumbent = study.trials, study.incumbent
-    needs_scores = OBJECTIVES[trials.objective].needs_scores
+    needs_scores = study.spec.objectives[trials.objective].needs_scores
     names = [BalancedAccuracy.name if needs_scores else trials.objective, *trials.gaps]
     if not incumbent or None in (incumbent[f"test_{name}"] for name in names):
         return []

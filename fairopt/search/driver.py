@@ -124,7 +124,10 @@ class OptunaDriver:
     def _create(self, storage: JournalStorage | None) -> optuna.Study:
         trials = self._study.trials
         ways: dict[str, Any] = {"higher": "maximize", "lower": "minimize"}
-        better = ["higher", *(trials.spec.gaps[gap].fairer for gap in trials.gaps)]
+        better = [
+            trials.spec.objectives[trials.objective].better,
+            *(trials.spec.gaps[gap].fairer for gap in trials.gaps),
+        ]
         created = optuna.create_study(
             study_name=self._study.name,
             storage=storage,

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import optuna
@@ -11,7 +11,7 @@ import optuna
 from fairopt.config import Machines, StudyConfig, check_new_name
 from fairopt.data.dataset import Dataset
 from fairopt.errors import InputError, listing, quiet, unknown
-from fairopt.methods.interface import METHOD_SETTINGS, Method
+from fairopt.methods.interface import METHOD_SETTINGS, RULES, Method
 from fairopt.methods.nn.devices import check_device
 from fairopt.methods.registry import find_methods, method_class
 from fairopt.search.driver import OptunaDriver
@@ -64,9 +64,17 @@ def run_search(
                 Runner(dataset, config, name, machines.device, kind, own.callbacks)
                 for name, kind in methods.items()
             ]
+            if config.decision_rate == "same" and dataset.decision_rate is None:
+                dataset = replace(dataset, decision_rate=(rate := runners[0].unpenalised_rate()))
+                for runner in runners:
+                    runner.fix_rate(rate)
             _check_parameters(config, runners)
             sampler = sampler_for(config, own.sampler)
             study = open_study(config, dataset, home, repeat_of.metadata.id if repeat_of else None)
+            if dataset.scorer:
+                study.keep_estimator(
+                    dataset.scorer.fitted, dataset.scorer.described(dataset.encoder)
+                )
             for observer in observers:
                 total = max(config.trials_per_method * len(methods), len(study.trials))
                 observer.started(study, total)
@@ -115,6 +123,13 @@ def _refuse_ignored_settings(
             "it, or choose a method that reads it, such as "
             f"--method {'lfr' if 'penalise' in ignored else 'mlp'}"
         )
+    for name, kind in methods.items():
+        if broken := sorted(changed & RULES - kind.rules):
+            rule = "estimator" if dataset.scorer and broken[0] == "base_score" else broken[0]
+            raise InputError(
+                f"The method {name!r} can't promise what --{rule.replace('_', '-')} asks for. "
+                "Remove one of them, or use --method mlp on its default base."
+            )
     if "validation_share" in changed and dataset.is_cross_fitted:
         raise InputError("--validation-share would be ignored, since the rows are cross-fitted.")
     if "test_share" in changed and config.split:

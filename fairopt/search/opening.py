@@ -2,14 +2,14 @@
 
 import platform
 import uuid
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
 import numpy as np
 
 from fairopt.config import StudyConfig, build_config
-from fairopt.data.dataset import Dataset, StoredReading, prepare
+from fairopt.data.dataset import Dataset, Scorer, StoredReading, prepare
 from fairopt.data.encoding import Encoder
 from fairopt.data.table import Table
 from fairopt.errors import InputError
@@ -28,23 +28,31 @@ def repeats_of(config: StudyConfig) -> list[StudyConfig]:
     return [config, *(build_config(config.model_dump() | change) for change in changes)]
 
 
-def dataset_for(table: Table, config: StudyConfig, home: Home | None) -> Dataset:
+def dataset_for(
+    table: Table, config: StudyConfig, home: Home | None, scorer: Scorer | None = None
+) -> Dataset:
     """The rows of a new study or, where one of this name is stored, divided as its own were."""
     if home and home.folder(config.name).exists():
         study = home.open(config.name)
         if len(study.trials) and not study.config.differences(config):
-            return dataset_of(study, table, config)
-    return prepare(table, config)
+            return dataset_of(study, table, config, scorer)
+    return prepare(table, config, None, scorer)
 
 
-def dataset_of(study: Study, table: Table, config: StudyConfig) -> Dataset:
+def dataset_of(
+    study: Study, table: Table, config: StudyConfig, scorer: Scorer | None = None
+) -> Dataset:
     """A study keeps its split, objective and encoding, whatever the defaults have become."""
     own: Json = {"cross_fit": not study.metadata.sizes["train"]}
     if len(study.trials):
         own["objective"] = study.trials.objective
+    rate = study.metadata.decision_rate or config.fixed_rate
+    own |= {} if rate else {"decision_rate": "free"}
     encoder = Encoder.from_json(study.metadata.encoder)
     stored = StoredReading(encoder, study.metadata.left_out, study.spec.group_index)
-    return prepare(table, config.model_copy(update=own), stored)
+    return replace(
+        prepare(table, config.model_copy(update=own), stored, scorer), decision_rate=rate
+    )
 
 
 def open_study(
@@ -71,12 +79,15 @@ def open_study(
 
 def data_differences(study: Study, dataset: Dataset) -> list[str]:
     before, now = sum(study.metadata.sizes.values()), sum(_sizes(dataset).values())
-    if changed := sorted(set(dataset.encoder.names) ^ set(study.columns)):
+    if changed := sorted(
+        set(dataset.encoder.names) ^ {one["name"] for one in study.metadata.encoder["columns"]}
+    ):
         return [f"the features differ in {', '.join(map(repr, changed))}"]
     if before != now:
         return [f"the data had {before:,} rows and now has {now:,}"]
     if dataset.fingerprint() != study.metadata.fingerprint:
-        return ["the data's values, or the order of its rows or columns, have changed"]
+        scores = " or the estimator's scores," if dataset.scorer else ""
+        return [f"the data's values,{scores} or the order of its rows or columns, have changed"]
     return []
 
 
@@ -102,6 +113,7 @@ def _metadata(config: StudyConfig, dataset: Dataset, repeat_of: str | None) -> S
         metric_spec=dataset.spec.to_json(),
         encoder=dataset.encoder.to_json(),
         repeat_of=repeat_of,
+        decision_rate=dataset.decision_rate,
     )
 
 
@@ -110,4 +122,6 @@ def _rows(dataset: Dataset) -> Arrays:
     for part, rows in (("val", dataset.validation), ("test", dataset.test)):
         own = rows.group_ids, rows.labels, rows.weights, rows.entities.astype(np.int64)
         arrays |= nested(part, dict(zip(ROW_ARRAYS, own, strict=True)))
+        if (costs := rows.as_sample(dataset.spec).costs) is not None:
+            arrays[f"{part}/costs"] = costs
     return arrays

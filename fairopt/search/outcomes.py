@@ -6,25 +6,32 @@ from functools import cached_property
 
 import numpy as np
 
+from fairopt.data.encoding import Encoder
 from fairopt.data.rows import Rows
 from fairopt.files import Arrays, nested
-from fairopt.metrics.counts import ConfusionCounter, GroupIndex
+from fairopt.metrics.counts import ConfusionCounter
 from fairopt.metrics.objectives import auc_of_histogram
+from fairopt.metrics.sample import Sample
+from fairopt.metrics.spec import MetricSpec
 from fairopt.metrics.thresholds import CLEAR
 from fairopt.model.calibration import SCORE_BINS, Calibration, bin_edges
 from fairopt.model.predictor import Predictor
+from fairopt.search.profiles import Profiler
 from fairopt.storage.study import Outcome
 from fairopt.storage.trials import PARTS
 
 
 @dataclass(frozen=True)
 class Recorder:
-    group_index: GroupIndex
+    spec: MetricSpec
+    encoder: Encoder
     rows: Mapping[str, Rows]
 
     def failure(self) -> Outcome:
-        counts = np.full((len(PARTS), self.group_index.size, 2, 2), np.nan)
-        return Outcome(counts, np.full(len(PARTS), np.nan), {}, {})
+        counts = np.full((len(PARTS), self.spec.group_index.size, 2, 2), np.nan)
+        return Outcome(
+            counts, np.full(len(PARTS), np.nan), np.full((len(PARTS), 3), np.nan), {}, {}
+        )
 
     def outcome(
         self, predictor: Predictor, margins: Arrays, is_unpenalised: bool, known: Calibration | None
@@ -40,16 +47,26 @@ class Recorder:
         )
         calibration = known or Calibration.fit(details["bins"], details["edges"])
         details["calibration"] = np.array([calibration.margins, calibration.log_odds])
+        details["accepted"] = self._profiler(margins["val"])
         if is_unpenalised:
             log_odds = calibration.log_odds_of(np.append(margins["val"], 0))
             details["clear"] = np.packbits(np.abs(log_odds[:-1] - log_odds[-1]) > CLEAR)
         auc = np.array([np.nan, *(ranking.auc(calibration) for ranking in rankings.values())])
         base = predictor.base.packed if predictor.base else None
-        return Outcome(counts, auc, details, metadata, base)
+        cost = np.stack([self._samples[part].cost(margins[part] > 0) for part in PARTS])
+        return Outcome(counts, auc, cost, details, metadata, base)
+
+    @cached_property
+    def _samples(self) -> dict[str, Sample]:
+        return {part: self.rows[part].as_sample(self.spec) for part in PARTS}
+
+    @cached_property
+    def _profiler(self) -> Profiler:
+        return Profiler(self.encoder, self.rows["val"], self.spec.favourable)
 
     @cached_property
     def _counters(self) -> dict[str, ConfusionCounter]:
-        return {part: self.rows[part].counter(self.group_index) for part in PARTS}
+        return {part: self.rows[part].counter(self.spec.group_index) for part in PARTS}
 
     def _score_summary(self, validation: "_Ranking", test: "_Ranking") -> Arrays:
         """Enough about the scores to calibrate them, and to report on them group by group."""

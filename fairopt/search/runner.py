@@ -43,6 +43,7 @@ class Runner:
         kind: type[Method] | None = None,
         callbacks: Sequence[Any] = (),
     ) -> None:
+        config = config.at_rate(dataset.decision_rate)
         self.dataset, self.config, self.name = dataset, config, name
         method = kind or method_class(find_methods(config)[name])
         parts = dataset.train, dataset.encoder, dataset.spec
@@ -64,7 +65,32 @@ class Runner:
         device = device_for(self.method.task.device)
         return largest_stack(device, int(self.dataset.encoder.starts[-1]) * widest)
 
+    def unpenalised_rate(self) -> float:
+        """The share of the validation rows to which the unpenalised model says yes."""
+        if self.method.corrects_a_base:
+            scores = self._base_log_odds["val"]
+        else:
+            scores = self._fit([self._unpenalised_parameters])[1]["val"][0]
+        return float(np.average(scores > 0, weights=self.dataset.validation.weights))
+
+    def fix_rate(self, rate: float) -> None:
+        """Only before any trial is planned."""
+        self.config = self.config.at_rate(rate)
+        for method in (self.method, *(fitter for fitter, _ in self._folds)):
+            method.task = replace(method.task, config=self.config)
+
     def run(self, batch: Sequence[Parameters]) -> list[Outcome]:
+        (predictors, scores), unpenalised = self._fit(batch), self._unpenalised_parameters
+        return [
+            self._outcome(predictor, {p: scores[p][at] for p in scores}, batch[at] == unpenalised)
+            for at, predictor in enumerate(predictors)
+        ]
+
+    @property
+    def _unpenalised_parameters(self) -> Parameters:
+        return {axis.name: axis.unpenalised for axis in self.method.space()}
+
+    def _fit(self, batch: Sequence[Parameters]) -> tuple[list[Predictor], Arrays]:
         scores: Arrays = {}
         if self._cross_fits_itself:
             predictors, scores["val"] = self.method.cross_fit(batch)
@@ -76,17 +102,13 @@ class Runner:
         for fitter, held_out in self._folds:
             inputs = self._inputs(self.dataset.train.codes[held_out])
             scores["val"][:, held_out] = margins(fitter.fit(batch), inputs)
-        unpenalised = {axis.name: axis.unpenalised for axis in self.method.space()}
-        return [
-            self._outcome(predictor, {p: scores[p][at] for p in scores}, batch[at] == unpenalised)
-            for at, predictor in enumerate(predictors)
-        ]
+        return predictors, scores
 
     def _outcome(self, predictor: Predictor, scores: Arrays, is_unpenalised: bool) -> Outcome:
         if not all(np.isfinite(scores[part]).all() for part in scores.keys() - {"test"}):
             return self._recorder.failure()
         cuts = dict.fromkeys(scores, self._served_cut(scores))
-        if self.config.decision_rate:
+        if self.config.fixed_rate:
             cuts["val"] = self._cut(scores, ["val"])
         predictor = predictor.with_threshold(cuts["test"])
         scores = {part: values - cuts[part] for part, values in scores.items()}
@@ -96,9 +118,10 @@ class Runner:
             predictor = predictor.bounded_around(self._centre)
             scores = {part: bounded(v, self._unpenalised[part]) for part, v in scores.items()}
         calibration = None
-        if self._has_true_base and is_unpenalised:
+        knows_chances = self._has_true_base and self.method.task.tilt is None
+        if knows_chances and is_unpenalised:
             calibration = Calibration.shifted(self._centre - self.method.task.cost_log_odds)
-        elif self._has_true_base:
+        elif knows_chances:
             calibration = self._calibration(scores)
         scores = {"train": scores["val"]} | scores
         return self._recorder.outcome(predictor, scores, is_unpenalised, calibration)
@@ -122,7 +145,7 @@ class Runner:
         """Where many rows tie, the folds' scores differ and the served model's don't. And a
         refitted model's are on another scale altogether.
         """
-        if not self.config.decision_rate:
+        if not self.config.fixed_rate:
             return self._cut(scores, ["val"])
         return self._cut(scores, ["train"] if self._folds else ["val", self._served])
 
@@ -131,7 +154,7 @@ class Runner:
         values = np.hstack([scores[part] for part in parts])
         if self.method.corrects_a_base:
             values = tipping_points(values, np.hstack([self._unpenalised[part] for part in parts]))
-        if rate := self.config.decision_rate:
+        if rate := self.config.fixed_rate:
             return cut_for(values, self._even_weights(parts), rate)
         return self._worst_off.holding_cut(values) if self.method.corrects_a_base else 0.0
 
@@ -139,7 +162,7 @@ class Runner:
         return np.hstack([self._rows[p].weights / self._rows[p].weights.sum() for p in parts])
 
     def _can_meet_the_rate(self, scores: np.ndarray, is_unpenalised: bool) -> bool:
-        if (rate := self.config.decision_rate) is None:
+        if (rate := self.config.fixed_rate) is None:
             return True
         reachable = reachable_rates(scores, self._rows[self._served].weights)
         is_met = np.abs(reachable - rate).min() <= max(0.1 * min(rate, 1 - rate), 1 / len(scores))
@@ -148,14 +171,15 @@ class Runner:
             rates = ", ".join(f"{one:.3f}" for one in nearest if 0 < one < 1) or "none"
             raise InputError(
                 f"No threshold gives --decision-rate {rate:g}, since many people have the same "
-                f"score. The rates within reach: {rates}. More features would tell people apart."
+                f"score. The rates within reach: {rates}. More features would tell people apart, "
+                "and --decision-rate free lets each model have its own."
             )
         return bool(is_met)
 
     @cached_property
     def _worst_off(self) -> WorstOff:
         sample = self.dataset.validation.as_sample(self.dataset.spec)
-        return WorstOff(sample, self.config.gaps, self._unpenalised["val"] > 0)
+        return WorstOff(sample, self.config.searched, self._unpenalised["val"] > 0)
 
     @cached_property
     def _base_log_odds(self) -> Arrays:
@@ -174,7 +198,7 @@ class Runner:
     @cached_property
     def _centre(self) -> float:
         """The base's log-odds at the unpenalised model's threshold."""
-        if (rate := self.config.decision_rate) is None:
+        if (rate := self.config.fixed_rate) is None:
             return 0.0
         parts = ["train"] if self._folds else ["val", self._served]
         log_odds = np.hstack([self._base_log_odds[part] for part in parts])
@@ -192,7 +216,7 @@ class Runner:
 
     @cached_property
     def _recorder(self) -> Recorder:
-        return Recorder(self.dataset.spec.group_index, self._rows)
+        return Recorder(self.dataset.spec, self.dataset.encoder, self._rows)
 
     @cached_property
     def _chunks(self) -> dict[str, list[Inputs]]:

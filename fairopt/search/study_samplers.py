@@ -13,6 +13,7 @@ from optuna.trial import FrozenTrial
 
 from fairopt.config import SAMPLERS, StudyConfig
 from fairopt.errors import unknown
+from fairopt.metrics.objectives import Cost
 from fairopt.search.guide import Surrogate, propose, scattered
 from fairopt.search.sampler import GuidedSampler
 from fairopt.search.space import SearchSpace
@@ -51,7 +52,8 @@ class CountsSampler(GuidedSampler):
         if len(known) < 2 * len(space.axes) + 2:
             return space.parameters(scattered(space, self.batch_size, random))
         points = space.points([trials.parameters[number] for number in known])
-        names = [f"{rate.gap}_signed" for rate in trials.spec.searched_rates(trials.gaps)]
+        gaps = [gap for gap in trials.gaps if gap not in trials.levels]
+        names = [f"{rate.gap}_signed" for rate in trials.spec.searched_rates(gaps)]
         signed = [
             np.where(trials.usable, trials.measures["val"][name], np.nan)[known]
             for name in names
@@ -67,8 +69,11 @@ class CountsSampler(GuidedSampler):
 def _corner(trials: Trials, unpenalised: int) -> np.ndarray:
     """The corner takes in all that lies between the unpenalised model and guessing."""
     start = np.nan_to_num(trials.costs()[unpenalised], nan=1.0)
+    stated = [trials.spec.gaps[g].unfairness(trials.levels.get(g, np.nan)) for g in trials.gaps]
     chance = trials.spec.chance_level(trials.counts_on("val")[unpenalised], trials.objective)
-    return np.append(max(-chance, start[0] + 0.02), 1.05 * start[1:] + 0.005)
+    worst = trials.spec.objectives[trials.objective].loss(chance)
+    margin = 0.05 * start[0] if trials.objective == Cost.name else 0.02
+    return np.append(max(worst, start[0] + margin), 1.05 * np.fmax(start[1:], stated) + 0.005)
 
 
 def locks_in(sampler: object) -> list[object]:

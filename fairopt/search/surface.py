@@ -94,13 +94,13 @@ def _costs(trials: Trials, measures: Measures, usable: np.ndarray) -> np.ndarray
 
 
 def _results(trials: Trials, known: np.ndarray) -> np.ndarray:
-    """Each trial's validation counts and AUC as one row of numbers."""
+    """Each trial's validation counts and performance as one row of numbers."""
     counts = trials.counts_on("val")[known].reshape(len(known), -1)
-    return np.column_stack([counts, trials.measures["val"]["auc"][known]])
+    return np.column_stack([counts, trials.measures["val"][trials.objective][known]])
 
 
 def _measured(trials: Trials, results: np.ndarray) -> tuple[Measures, np.ndarray]:
     """The measures of rows like those of `_results`, and which of them are not degenerate."""
     counts = results[:, :-1].reshape(len(results), -1, 2, 2).clip(min=0)
-    measures = trials.spec.measure(counts) | {"auc": results[:, -1]}
+    measures = trials.spec.measure(counts) | {trials.objective: results[:, -1]}
     return measures, ~trials.spec.is_degenerate(counts)

@@ -1,9 +1,12 @@
 """Who gains and who loses when a trial's model takes the unpenalised one's place."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
-from fairopt.errors import InputError, unknown
-from fairopt.metrics.counts import UNKNOWN, GroupIndex
+from fairopt.data.groups import find_references
+from fairopt.metrics.counts import UNKNOWN
 from fairopt.metrics.group_table import (
     Columns,
     decision_columns,
@@ -11,6 +14,7 @@ from fairopt.metrics.group_table import (
     group_records,
     reference_group_ids,
 )
+from fairopt.metrics.spec import MetricSpec
 from fairopt.storage.study import Study
 from fairopt.storage.trials import Record
 
@@ -58,36 +62,26 @@ def warnings_about(study: Study, trial: int) -> list[str]:
     return warnings
 
 
-def against_reference(study: Study, trial: int, reference: int | None) -> list[Record]:
-    """The test figures of each other group of the reference's attribute."""
-    if reference is None:
+def against_references(study: Study, trial: int, references: Sequence[int]) -> list[Record]:
+    """The test figures of each other group of the references' attributes."""
+    if not references:
         return []
     sample, decisions = study.samples["test"], study.decisions(trial, "test")
-    columns = decision_columns(sample, decisions, reference_group_ids(sample, decisions, reference))
-    attribute, group = study.spec.group_index.names[reference]
+    columns = decision_columns(
+        sample, decisions, reference_group_ids(sample, decisions, references)
+    )
+    named = dict(study.spec.group_index.names[one] for one in references)
     return [
         record | {"against": group}
         for record in group_records(sample, columns)
-        if record["attribute"] == attribute and record["group"] not in (group, UNKNOWN)
+        if (group := named.get(record["attribute"])) and record["group"] not in (group, UNKNOWN)
     ]
 
 
-def find_reference(group_index: GroupIndex, text: str | None) -> int | None:
-    """The group that a text such as `race=White` names."""
-    if text is None:
-        return None
-    group_ids = {f"{a}={g}": n for n, (a, g) in enumerate(group_index.names) if g != UNKNOWN}
-    matches = [
-        group_id
-        for name, group_id in group_ids.items()
-        if _loose(text) in (_loose(name), _loose(group_index.group(group_id)))
-    ]
-    if len(matches) > 1:
-        raise InputError(f"The reference {text!r} fits several columns. Write it as COLUMN=GROUP.")
-    if not matches:
-        raise unknown("reference group", text, group_ids)
-    return matches[0]
-
-
-def _loose(text: str) -> str:
-    return "".join(text.casefold().split())
+def spec_against(study: Study, texts: Sequence[str]) -> MetricSpec:
+    """The study's measures with these references, and its own for the other attributes."""
+    group_index = study.spec.group_index
+    stated = [*study.spec.references, *find_references(group_index, texts)]
+    return replace(
+        study.spec, references=list({group_index.attribute_of(n): n for n in stated}.values())
+    )

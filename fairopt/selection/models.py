@@ -1,13 +1,14 @@
 """Building the model that users ship from a stored trial."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
 from fairopt.files import under
-from fairopt.metrics.objectives import OBJECTIVES
 from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
+from fairopt.model.own_model import OwnModel
 from fairopt.model.predictor import Predictor
 from fairopt.model.served import FairModel
 from fairopt.selection.picking import Request, select
@@ -23,6 +24,11 @@ def models_of(study: Study, numbers: Sequence[int]) -> list[FairModel]:
 
 def chosen_model(study: Study, request: Request) -> FairModel:
     return _models(study, [select(study, request)])[0]
+
+
+def own_model_of(study: Study) -> OwnModel | None:
+    stored = study.estimator_description
+    return replace(OwnModel.from_json(stored), estimator=study.estimator) if stored else None
 
 
 def calibration_of(study: Study, trial: int) -> Calibration:
@@ -45,7 +51,9 @@ def predictors_of(study: Study, numbers: Sequence[int]) -> list[Predictor]:
 def _models(study: Study, records: list[Record]) -> list[FairModel]:
     encoder, labels = Encoder.from_json(study.metadata.encoder), Labels(**study.metadata.labels)
     predictors = predictors_of(study, [record["trial"] for record in records])
-    shown = study.spec.with_worst_off([*OBJECTIVES, "decision_rate", *study.spec.gaps])
+    shown = study.spec.with_worst_off(
+        [*study.spec.objectives, "decision_rate", *study.spec.disparities, *study.config.levels]
+    )
     origin = {
         "study": study.name,
         "predicts": f"{labels.target} = {labels.positive!r}",
@@ -53,9 +61,16 @@ def _models(study: Study, records: list[Record]) -> list[FairModel]:
         "fingerprint": study.metadata.fingerprint,
         "shown": {name: study.spec.titles[name] for name in shown},
     }
+    own = own_model_of(study)
     return [
         FairModel(
-            encoder, predictor, calibration_of(study, record["trial"]), labels, record | origin
+            encoder,
+            predictor,
+            calibration_of(study, record["trial"]),
+            labels,
+            record | origin,
+            study.details(record["trial"], "accepted")[0].get("accepted"),
+            own,
         )
         for predictor, record in zip(predictors, records, strict=True)
     ]

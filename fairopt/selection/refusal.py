@@ -53,7 +53,7 @@ def _nearest(study: Study, constraints: Constraints, record: Record) -> str:
     names = study.trials.objective, *constraints.limits
     figures = [f"{name} {with_interval(record, name)}" for name in names]
     line = f"The nearest is trial {record['trial']}, with test {', '.join(figures)}."
-    if constraints.reference is None:
+    if list(constraints.spec.references) == list(study.spec.references):
         return line
     estimates = constraints.bounds(study.estimates([record["trial"]]), 0)
     against = ", ".join(f"{gap} {values[0]:.3f}" for gap, values in estimates.items())
@@ -76,9 +76,18 @@ def _more_rows(study: Study, factors: dict[int, float] | None) -> str:
 
 
 def _unsearched(study: Study, constraints: Constraints) -> list[str]:
-    searched = set(study.spec.searched_rates(study.trials.gaps))
+    searched = study.spec.searched_rates(
+        [n for n in study.trials.gaps if n in study.spec.disparities]
+    )
     return [
-        f"The study did not search for a small {gap.name}; a new one with --gap {gap.name} would."
-        for gap in constraints.gaps
-        if not searched.issuperset(gap.rates)
+        f"The study did not search for that {gap.name}; a new one with {gap.flag(limit)} would."
+        if gap.is_level
+        else f"The study did not search for a small {gap.name}; a new one with "
+        f"--gap {gap.name} would."
+        for gap, limit in zip(constraints.gaps, constraints.limits.values(), strict=True)
+        if (
+            gap.name not in study.trials.gaps
+            if gap.is_level
+            else not set(searched) >= set(gap.rates)
+        )
     ]

@@ -10,7 +10,8 @@ STUDY_FORMAT = 2
 class StudyMetadata(BaseModel, frozen=True):
     """`sizes` are the numbers of rows in each part, with none for `train` if cross-fitted.
 
-    `repeat_of` is the id of the study that this one repeats with another seed.
+    `repeat_of` is the id of the study that this one repeats with another seed. `decision_rate` is
+    the stated one, or the incumbent's that the models keep.
     """
 
     format: int = STUDY_FORMAT
@@ -29,3 +30,4 @@ class StudyMetadata(BaseModel, frozen=True):
     )
     encoder: Json
     repeat_of: str | None = None
+    decision_rate: float | None = None

@@ -11,6 +11,7 @@ from fairopt.config import StudyConfig, build_config
 from fairopt.errors import InputError
 from fairopt.files import Arrays, Json, nested, under
 from fairopt.metrics.estimates import RateEstimates
+from fairopt.metrics.objectives import Cost
 from fairopt.metrics.sample import Sample
 from fairopt.metrics.spec import MetricSpec
 from fairopt.metrics.wording import defined, with_ends
@@ -43,6 +44,7 @@ class Outcome:
 
     counts: np.ndarray
     auc: np.ndarray
+    cost: np.ndarray
     details: Arrays
     predictor: Json
     base: tuple[Arrays, Json] | None = None
@@ -57,16 +59,19 @@ class Study:
         self.spec = MetricSpec.from_json(metadata.metric_spec, self.config.rates)
         self.notices: list[str] = list(metadata.notices)
         self.plans: list[Plan] = []
+        self.estimator: object = None  # The user's own, if this process has it.
         self._round_of: list[str] = []
         self._estimates: dict[tuple[int, str], RateEstimates] = {}
         self.trials = Trials(
             self.spec,
             metadata.objective or self.config.objective or "accuracy",
-            self.config.gaps,
+            self.config.searched,
+            self.config.levels,
             methods=[],
             parameters=[],
             counts=np.empty((0, len(PARTS), self.spec.group_index.size, 2, 2)),
             auc=np.empty((0, len(PARTS))),
+            cost=np.empty((0, len(PARTS), 3)),
             levels_down=np.empty(0, bool),
             clear_cases_flipped=np.empty(0),
             row_worth={},
@@ -78,7 +83,7 @@ class Study:
         for bundle in storage.names("rounds"):
             if bundle != self._next_round:
                 storage.get(self._next_round)  # Raises the error that names the missing file.
-            arrays, stored = storage.get(bundle, ("counts", "auc", "effects"))
+            arrays, stored = storage.get(bundle, ("counts", "auc", "cost", "effects"))
             if "effects/levels_down" not in arrays:  # Format 1 has only the decisions.
                 arrays |= self._effects(storage.get(bundle)[0], stored["method"])
             self._take_in(arrays, stored)
@@ -96,13 +101,13 @@ class Study:
         samples: dict[str, Sample] = {}
         for part in ("val", "test"):
             group_ids, labels, weights, entities = (arrays[f"{part}/{name}"] for name in ROW_ARRAYS)
-            peers = samples.get("val")
-            samples[part] = Sample(self.spec, group_ids, labels, weights, entities, peers)
+            peers, costs = samples.get("val"), arrays.get(f"{part}/costs")
+            samples[part] = Sample(self.spec, group_ids, labels, weights, entities, peers, costs)
         return samples
 
     def verify(self) -> None:
         """Read every stored array, so that damage is named before more work is built on it."""
-        for group in ("rounds", "bases", "shap"):
+        for group in ("rounds", "bases", "shap", "estimator"):
             for name in self.storage.names(group):
                 self.storage.get(name)
         self.storage.get("rows")
@@ -115,6 +120,8 @@ class Study:
             "counts": np.stack([outcome.counts for outcome in outcomes]),
             "auc": np.stack([outcome.auc for outcome in outcomes]),
         }
+        if self.spec.mean_costs:
+            arrays["cost"] = np.stack([outcome.cost for outcome in outcomes])
         for number, outcome in enumerate(outcomes, len(self.trials)):
             arrays |= nested(str(number), outcome.details)
         arrays |= self._effects(arrays, plan.method)
@@ -171,6 +178,8 @@ class Study:
         records = self.trials.records(numbers)
         fitted = [record["trial"] for record in records if not record["failed"]]
         found = self.estimates(fitted).intervals(self.trials.measures["test"]["auc"][fitted])
+        if self.spec.mean_costs:
+            found[Cost.name] = tuple(self.trials.cost[fitted, PARTS.index("test"), 1:].T)
         positions = {number: position for position, number in enumerate(fitted)}
         ends = {
             f"test_{name}_{end}": values.tolist()
@@ -197,6 +206,9 @@ class Study:
         estimates = self.samples["test"].estimates(decisions["test"])
         for name, ends in estimates.intervals(np.array(np.nan)).items():
             record |= with_ends(f"test_{name}", [measures[name], *ends])
+        if self.spec.mean_costs:
+            record["val_cost"] = float(self.samples["val"].cost(decisions["val"])[0])
+            record |= with_ends("test_cost", self.samples["test"].cost(decisions["test"]))
         return record
 
     @property
@@ -205,6 +217,14 @@ class Study:
 
     def note_selection(self, record: Record) -> None:
         self.storage.put("selections/last", {}, record)
+
+    def keep_estimator(self, estimator: object, description: Json) -> None:
+        self.estimator = estimator
+        self.storage.put("estimator/own", {}, description)
+
+    @cached_property
+    def estimator_description(self) -> Json | None:
+        return self.storage.get("estimator/own")[1] if self.storage.names("estimator") else None
 
     @property
     def source(self) -> str:
@@ -220,7 +240,9 @@ class Study:
 
     @property
     def columns(self) -> list[str]:
-        return [column["name"] for column in self.metadata.encoder["columns"]]
+        """Those that a model reads, which the score of the user's own estimator is not."""
+        names = [column["name"] for column in self.metadata.encoder["columns"]]
+        return names[:-1] if self.storage.names("estimator") else names
 
     @property
     def _next_round(self) -> str:
@@ -235,7 +257,7 @@ class Study:
             if method in self.trials.methods:
                 number = self.trials.methods.index(method)
                 first = {} if self.trials.failed[number] else self.details(number)[0]
-            self._baselines[method] = Baseline(self.samples["val"], self.config.gaps, first)
+            self._baselines[method] = Baseline(self.samples["val"], self.config.searched, first)
         effects = self._baselines[method].effects(details)
         if not len(self.trials):
             effects |= nested("row_worth", self._baselines[method].row_worth())
@@ -256,6 +278,9 @@ class Study:
             parameters=self.trials.parameters + metadata["parameters"],
             counts=np.concatenate([self.trials.counts, arrays["counts"]]),
             auc=np.concatenate([self.trials.auc, arrays["auc"]]),
+            cost=np.concatenate(
+                [self.trials.cost, arrays.get("cost", np.full((size, len(PARTS), 3), np.nan))]
+            ),
             levels_down=np.append(self.trials.levels_down, arrays["effects/levels_down"]),
             clear_cases_flipped=np.append(
                 self.trials.clear_cases_flipped, arrays["effects/clear_cases_flipped"]

@@ -10,7 +10,7 @@ import numpy as np
 from fairopt.metrics import pareto
 from fairopt.metrics.estimates import SHOWN_Z, RateEstimates
 from fairopt.metrics.noise import Noise, clear_front
-from fairopt.metrics.objectives import AUC
+from fairopt.metrics.objectives import AUC, Cost
 from fairopt.metrics.spec import Measures, MetricSpec
 from fairopt.metrics.wording import defined
 
@@ -22,6 +22,7 @@ PARTS = ("train", "val", "test")
 @dataclass(frozen=True)
 class Trials:
     """`counts` is (trials, parts, groups, 2, 2) and `auc` (trials, parts); NaN for a failure.
+    `cost` is (trials, parts, 3), with its interval. `levels` are the stated floors and ceilings.
 
     A method's first trial is its unpenalised model, against which `levels_down` and the share of
     `clear_cases_flipped` are measured. `row_worth` is how many independent rows each unit of
@@ -31,10 +32,12 @@ class Trials:
     spec: MetricSpec
     objective: str
     gaps: Sequence[str]
+    levels: dict[str, float]
     methods: list[str]
     parameters: list[Parameters]
     counts: np.ndarray
     auc: np.ndarray
+    cost: np.ndarray
     levels_down: np.ndarray
     clear_cases_flipped: np.ndarray
     row_worth: dict[str, np.ndarray]
@@ -54,7 +57,9 @@ class Trials:
     @cached_property
     def measures(self) -> dict[str, Measures]:
         return {
-            part: self.spec.measure(self.counts_on(part)) | {"auc": self.auc[:, position]}
+            part: self.spec.measure(self.counts_on(part))
+            | {"auc": self.auc[:, position]}
+            | ({Cost.name: self.cost[:, position, 0]} if self.spec.mean_costs else {})
             for position, part in enumerate(PARTS)
             if part != "train"
         }
@@ -144,7 +149,27 @@ class Trials:
             kept = pareto.front_of(costs)
             marks["knee"] = edge[kept[pareto.knee(costs[kept])]]
             marks["fairest"] = self.fairest_of(edge)
+            if self.levels:
+                marks["knee"] = (
+                    self._knee_within_levels(edge)
+                    if self.meets_levels[edge].any()
+                    else marks["fairest"]
+                )
         return marks
+
+    @cached_property
+    def meets_levels(self) -> np.ndarray:
+        """Which are within the stated floors and ceilings, by their validation estimates."""
+        limits = [self.spec.gaps[name].unfairness(limit) for name, limit in self.levels.items()]
+        return np.asarray((self.costs()[:, 1 + len(self.gaps) - len(limits) :] <= limits).all(1))
+
+    def _knee_within_levels(self, edge: list[int]) -> int:
+        """A floor or ceiling is to be met, and has no say beyond that."""
+        within = np.array(edge)[self.meets_levels[edge]]
+        has_say = [gap in self.noise.real_gaps and gap not in self.levels for gap in self.gaps]
+        costs = self.clear_costs[within][:, [True, *has_say]]
+        kept = pareto.front_of(np.column_stack([costs, np.zeros(len(costs))]))
+        return int(within[kept[pareto.knee(costs[kept])]])
 
     def records(self, numbers: Sequence[int] | None = None) -> list[Record]:
         """One flat record for each trial, with the same keys; None marks what is undefined."""

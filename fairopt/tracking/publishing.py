@@ -15,7 +15,7 @@ from typing import Any
 
 from mlflow.entities import LoggedModelOutput
 
-from fairopt.selection.models import models_of
+from fairopt.selection.models import models_of, own_model_of
 from fairopt.storage.study import Study
 from fairopt.storage.summary import roles
 from fairopt.storage.trials import Record
@@ -100,7 +100,8 @@ class Publisher:
         """Log the front's models and the study's pictures and pages, and finish the study's run."""
         trials = self._study.trials
         wanted = {n for method in trials.firsts for n in trials.front(method)}
-        self._publish_models(sorted(wanted | set(roles(self._study))))
+        if (own := own_model_of(self._study)) is None or own.booster:  # Or MLflow couldn't load it.
+            self._publish_models(sorted(wanted | set(roles(self._study))))
         if self.is_current:
             return
         with tempfile.TemporaryDirectory() as folder:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.optimize import minimize
+from scipy.optimize import LinearConstraint, minimize
 from scipy.special import expit
 
 from fairopt.methods.interface import Task
@@ -45,6 +45,7 @@ class Design:
         self.to_basis = np.column_stack([projection.fold(np.eye(projection.width)), constant])
         self.basis = encoder.basis(codes)
         self.width = self.to_basis.shape[1]
+        self.signs = np.append(projection.directions, 0)
 
     def margins(self, weights: np.ndarray) -> np.ndarray:
         return self.basis @ (self.to_basis @ weights)
@@ -69,7 +70,7 @@ class Problem:
     def __init__(self, task: Task, design: Design, loss: MarginLoss, weights: np.ndarray) -> None:
         self.design, self._loss = design, loss
         self._signs = 2.0 * task.train.labels - 1
-        self.shares = weights * task.class_weights[task.train.labels] / weights.sum()
+        self.shares = weights * task.error_costs / weights.sum()
         self.ridge = np.append(np.full(design.width - 1, max(1 / len(weights), LEAST_RIDGE)), 1e-12)
 
     @cached_property
@@ -89,39 +90,51 @@ class Problem:
     def solve(
         self, start: np.ndarray, bounded: np.ndarray | None = None, bound: float = 0.0
     ) -> np.ndarray:
-        """Minimise subject to |`bounded` @ weights| ≤ `bound`; its rows must be independent."""
+        """Minimise subject to |`bounded` @ weights| ≤ `bound`; its rows must be independent.
+
+        The weights of monotone columns keep their signs.
+        """
         bounded = np.empty((0, len(start))) if bounded is None else bounded
-        weights, best = start, np.inf
+        signs = self.design.signs
+        signed = np.diag(signs.astype(float))[signs != 0]
+        ends = [[-bound, bound]] * len(bounded) + [[0, np.inf]] * len(signed)
+        rows, weights, best = np.vstack([bounded, signed]), start, np.inf
         for _ in range(_RESTARTS):
-            weights, value, has_converged = self._descend(weights, bounded, bound)
+            weights, value, has_converged = self._descend(weights, rows, np.reshape(ends, (-1, 2)))
             if has_converged or best - value < _TOLERANCE:
                 break
             best = value
-        return weights
+        return np.where(signs * weights < 0, 0, weights)
 
     def _excess(self, weights: np.ndarray) -> np.ndarray:
         margins = self._signs * self.design.margins(weights)
         return (self._loss.target - margins) / self._loss.softness
 
     def _descend(
-        self, start: np.ndarray, bounded: np.ndarray, bound: float
+        self, start: np.ndarray, bounded: np.ndarray, ends: np.ndarray
     ) -> tuple[np.ndarray, float, bool]:
         slopes = expit(self._excess(start).clip(-40, 40))
         curvature = self.shares * slopes * (1 - slopes) / self._loss.softness
         root = linalg.cholesky(self.design.gram(curvature) + np.diag(self.ridge + 1e-6))
         whitening = linalg.solve_triangular(root, np.eye(len(start)))
-        rotation, triangle = linalg.qr((bounded @ whitening).T)
-        count = len(bounded)
-        scales = np.linalg.norm(triangle[:count], axis=0)
-        steps = whitening @ rotation
-        steps[:, :count] = steps[:, :count] @ np.linalg.inv(triangle[:count].T) * scales
+        room, count, steps = ends - (bounded @ start)[:, None], len(bounded), whitening
 
         def at(point: np.ndarray) -> tuple[float, np.ndarray]:
             value, gradient = self.objective(start + steps @ point)
             return value, steps.T @ gradient
 
+        if count and np.linalg.matrix_rank(bounded) < count:  # Too many to be coordinates.
+            within = LinearConstraint(bounded @ whitening, *room.T)
+            found = minimize(
+                at, 0 * start, jac=True, method="SLSQP", constraints=within, tol=_TOLERANCE
+            )
+            return start + steps @ found.x, found.fun, found.success
+        rotation, triangle = linalg.qr((bounded @ whitening).T)
+        scales = np.linalg.norm(triangle[:count], axis=0)
+        steps = whitening @ rotation
+        steps[:, :count] = steps[:, :count] @ np.linalg.inv(triangle[:count].T) * scales
         limits = np.full((len(start), 2), [-np.inf, np.inf])
-        limits[:count] = (np.array([-bound, bound]) - (bounded @ start)[:, None]) / scales[:, None]
+        limits[:count] = room / scales[:, None]
         found = minimize(
             at,
             np.zeros(len(start)).clip(*limits.T),

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from fairopt.errors import InputError
-from fairopt.methods.interface import Axis, Method, Space, Task
+from fairopt.methods.interface import MONOTONE, Axis, Method, Space, Task
 from fairopt.methods.linear.convex import HINGE, LOGISTIC, Design, Problem
-from fairopt.methods.terms import penalty_terms
+from fairopt.methods.terms import gap_terms
 from fairopt.model.predictor import Predictor
 from fairopt.storage.trials import Parameters
 
@@ -59,6 +59,7 @@ class CovarianceLogistic(Method):
     """The least loss with every covariance at most c."""
 
     loss = LOGISTIC
+    rules = MONOTONE
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -130,7 +131,7 @@ def _covariances(task: Task, design: Design) -> np.ndarray:
     """
     train, maps = task.train, []
     cells = 2 * train.group_ids[:, task.spec.group_index.constrained] + train.labels[:, None]
-    for term in {term.rate: term for term in penalty_terms(task)}.values():
+    for term in {term.rate: term for term in gap_terms(task)}.values():
         for group_ids in term.compared:
             members = term.cells_of(group_ids)[cells].sum(axis=1)
             weights = train.weights * members.sum(axis=1)

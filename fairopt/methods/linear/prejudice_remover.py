@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from fairopt.methods.interface import Axis, Space
+from fairopt.methods.interface import MONOTONE, Axis, Space
 from fairopt.methods.nn.batches import Batch
 from fairopt.methods.nn.comparisons import Comparisons
 from fairopt.methods.nn.layers import StackedMLP
@@ -23,7 +23,8 @@ class PrejudiceStack(Stack):
     ) -> None:
         super().__init__(training)
         self.comparisons, self.eta = comparisons, values_of("eta", batch)
-        self.network = StackedMLP(len(batch), [training.batches.width, 1], training.random)
+        widths, signs = [training.batches.width, 1], training.batches.directions
+        self.network = StackedMLP(len(batch), widths, training.random, signs)
 
     def losses(self, batch: Batch) -> Tensor:
         logits = self.network(batch.inputs)[:, 0].to(batch.weights.dtype)
@@ -39,6 +40,7 @@ class PrejudiceStack(Stack):
 
 
 class PrejudiceRemover(NeuralMethod):
+    rules = MONOTONE
     epochs = 12
     learning_rate = 0.1
     weight_decay = 0.0

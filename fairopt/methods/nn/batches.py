@@ -22,9 +22,10 @@ _FEWEST_STEPS = 100
 class Batch:
     """`membership` is (rows, cells), where cell 2·group + label holds a group's rows of a label.
 
-    `probabilities` and `expected_membership` are what to train on: a teacher's soft targets, or
-    else what was observed. `base_inputs` is the base score, with no columns if there is none. A
-    teacher's membership has a first axis of copies, of which `folds` names each row's own.
+    `stakes` and `expected_membership` are what to train on: a teacher's soft targets, or else
+    what was observed. `stakes` is (rows, 2): each label's chance times the row's relative cost.
+    `base_inputs` is the base score, with no columns if there is none. A teacher's membership has
+    a first axis of copies, of which `folds` names each row's own.
     """
 
     inputs: Tensor
@@ -32,7 +33,7 @@ class Batch:
     weights: Tensor
     membership: Tensor
     base_inputs: Tensor
-    probabilities: Tensor
+    stakes: Tensor
     expected_membership: Tensor
     folds: Tensor | None = None
 
@@ -44,7 +45,7 @@ class SoftTargets:
     """
 
     base_inputs: np.ndarray
-    probabilities: np.ndarray
+    stakes: np.ndarray
     membership: np.ndarray
     folds: np.ndarray
 
@@ -90,6 +91,7 @@ class BatchSource:
         self.chosen = task.train.sample_of(most_rows or len(task.train))
         self.rows = task.train[self.chosen]
         self._encode, self.width = projection, projection.width
+        self.directions, self.is_held = projection.directions, projection.is_held
         self._constrained = task.spec.group_index.constrained
         self.group_count = task.spec.group_index.constrained_size
         self._precision, self._asked_device = task.config.network.precision, task.device
@@ -120,7 +122,7 @@ class BatchSource:
 
     def batch(self, rows: Tensor, with_inputs: bool = True) -> Batch:
         rows = rows.to(self.device)
-        labels, weights, cells = (values.index_select(0, rows) for values in self._targets)
+        labels, weights, cells, stakes = (values.index_select(0, rows) for values in self._targets)
         membership = weights.new_zeros(len(rows), 2 * self.group_count).scatter_(1, cells, 1.0)
         inputs = nothing = membership[:, :0]
         if with_inputs and self._inputs is None:
@@ -128,27 +130,30 @@ class BatchSource:
         elif with_inputs and self._inputs is not None:
             inputs = self._inputs.index_select(0, rows)
         if self._soft_targets is None:
-            return Batch(inputs, labels, weights, membership, nothing, labels, membership)
-        base_inputs, probabilities, expected, folds = self._taught
-        taught = base_inputs[rows], probabilities[rows], expected.index_select(1, rows), folds[rows]
+            return Batch(inputs, labels, weights, membership, nothing, stakes, membership)
+        base_inputs, stakes, expected, folds = self._taught
+        taught = base_inputs[rows], stakes[rows], expected.index_select(1, rows), folds[rows]
         return Batch(inputs, labels, weights, membership, *taught)
 
     @cached_property
     def _taught(self) -> list[Tensor]:
         soft = self._soft_targets
         assert soft
-        parts = soft.base_inputs, soft.probabilities, soft.membership
+        parts = soft.base_inputs, soft.stakes, soft.membership
         tensors = [torch.as_tensor(part, dtype=self.dtype, device=self.device) for part in parts]
         return [*tensors, torch.as_tensor(soft.folds, device=self.device)]
 
     @cached_property
-    def _targets(self) -> tuple[Tensor, Tensor, Tensor]:
+    def _targets(self) -> tuple[Tensor, ...]:
         rows = self.rows
         cells = 2 * rows.group_ids[:, self._constrained].astype(np.int64) + rows.labels[:, None]
         return (
             torch.tensor(rows.labels, dtype=self.dtype, device=self.device),
             torch.tensor(rows.weights, dtype=self.dtype, device=self.device),
             torch.tensor(cells, device=self.device),
+            torch.tensor(
+                np.eye(2)[rows.labels] * rows.costs[:, 2:], dtype=self.dtype, device=self.device
+            ),
         )
 
     @cached_property

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from fairopt.data.encoding import Projection
 from fairopt.methods.nn.batches import Batch
+from fairopt.methods.nn.monotone import Box, limits_between, unit_signs
 from fairopt.model.layers import Layer
 
 
@@ -42,12 +43,26 @@ class StackedLinear(nn.Module):
 
 
 class StackedMLP(nn.Module):
-    """Linear layers of the given widths, inputs first, with a ReLU between each two."""
+    """Linear layers of the given widths, inputs first, with a ReLU between each two.
 
-    def __init__(self, members: int, widths: Sequence[int], random: torch.Generator) -> None:
+    Given the inputs' `signs`, the outputs have `output_signs`, of which the first rises.
+    """
+
+    def __init__(
+        self,
+        members: int,
+        widths: Sequence[int],
+        random: torch.Generator,
+        signs: np.ndarray | None = None,
+    ) -> None:
         super().__init__()
         self.layers = [StackedLinear(members, a, b, random) for a, b in pairwise(widths)]
         self.registered = nn.ModuleList(self.layers)
+        self.output_signs = np.zeros(widths[0]) if signs is None else signs
+        for layer, width in zip(self.layers, widths[1:], strict=True):
+            inputs, self.output_signs = self.output_signs, unit_signs(self.output_signs, width)
+            if inputs.any():
+                layer.box = Box(layer.weight, limits_between(inputs, self.output_signs))
 
     def forward(self, inputs: Tensor) -> Tensor:
         for layer in self.layers[:-1]:

@@ -14,7 +14,7 @@ from fairopt.methods.nn.batches import BatchSource, Schedule, schedule_for
 from fairopt.methods.nn.layers import on_basis
 from fairopt.methods.nn.penalty import PenalisedLoss
 from fairopt.methods.nn.stack import Stack, Training
-from fairopt.methods.terms import Term, penalty_terms
+from fairopt.methods.terms import Term, gap_terms, penalty_terms
 from fairopt.model.predictor import Predictor
 from fairopt.storage.trials import Parameters
 
@@ -43,8 +43,10 @@ class NeuralMethod(Method):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         network = task.config.network
-        self.terms = penalty_terms(task)
-        self.penalised = self.terms if self.is_always_penalised or task.config.penalise else []
+        self.terms = penalty_terms(task) if self.is_always_penalised else gap_terms(task)
+        self.penalised = (
+            penalty_terms(task) if self.is_always_penalised or task.config.penalise else []
+        )
         self.learning_rates = network.learning_rate or [self.learning_rate]
         encoding = network.encoding or self.encoding
         self.projection = Projection(task.encoder, task.train.codes, encoding)

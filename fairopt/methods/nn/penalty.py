@@ -33,7 +33,8 @@ class PenalisedLoss(nn.Module):
     ) -> None:
         super().__init__()
         self.class_weights = task.class_weights.tolist()
-        self.decision_rate = task.config.decision_rate
+        self.decision_rate = task.config.fixed_rate
+        self.has_levels = any(term.gap.is_level for term in terms)
         self.centre = 0.0  # A base's log-odds at the unpenalised threshold.
         self.on_probability = task.config.network.penalty_on == "probability"
         pushes = np.zeros((2, len(batch), task.spec.group_index.constrained_size, 2))
@@ -74,7 +75,7 @@ class PenalisedLoss(nn.Module):
     def _label_weights(self, batch: Batch) -> tuple[Tensor, Tensor]:
         share = batch.weights / len(batch.weights)
         no, yes = self.class_weights
-        return no * (1 - batch.probabilities) * share, yes * batch.probabilities * share
+        return no * batch.stakes[:, 0] * share, yes * batch.stakes[:, 1] * share
 
     def _fixed_pushes(self, term: Term, weights: np.ndarray) -> np.ndarray:
         """(down and up, members, groups, labels); a positive λ pushes the first group down."""
@@ -101,13 +102,20 @@ class PenalisedLoss(nn.Module):
         for ascent in self.ascents:
             pushes = ascent(logits > self.threshold, batch)
             down, up = down + pushes.relu(), up + (-pushes).relu()
-        return down @ batch.expected_membership.mT, up @ batch.expected_membership.mT
+        down, up = down @ batch.expected_membership.mT, up @ batch.expected_membership.mT
+        if self.decision_rate is None or not self.has_levels:
+            return down, up
+        # A floor pushes only one way, and at a fixed rate the threshold would run after it.
+        nearness = batch.weights / (logits - self.threshold).clamp(-30, 30).cosh()
+        price = ((up - down) * nearness).sum(-1, keepdim=True) / nearness.sum(-1, keepdim=True)
+        net = down - up + price
+        return net.relu(), (-net).relu()
 
 
 class DualAscent(nn.Module):
-    """Raises a multiplier for each ordered pair of groups while their gap exceeds the target."""
+    """Raises a multiplier for each ordered pair of groups while it is beyond the target."""
 
-    targets: Tensor
+    linear: Tensor
     parts: Tensor
     to_cells: Tensor
     pair_shares: Tensor
@@ -118,20 +126,21 @@ class DualAscent(nn.Module):
         super().__init__()
         self.step = _ASCENT / steps / math.sqrt(max(len(group_ids) for group_ids in term.compared))
         self.steps, self.taken = steps, 0
-        self.gap = term.gap
         used = term.group_ids
         parts = [
             [term.cells_of(used, by) for by in own.T] for own in (term.rate.top, term.rate.bottom)
         ]
         for name, values in {
-            "targets": targets[:, None, None],
+            "linear": np.broadcast_arrays(
+                *term.gap.as_linear(term.allowed(targets)[:, None, None])
+            ),
             "parts": np.array(parts),  # (numerator and denominator, decision, cells, groups)
             "to_cells": (term.cells_of(used, term.slopes) / term.shares[used]).T,
             "pair_shares": term.pair_shares,
             "multipliers": np.zeros((len(targets), len(used), len(used))),
             "sums": np.zeros((2, len(targets), len(used))),
         }.items():
-            self.register_buffer(name, torch.tensor(values))
+            self.register_buffer(name, torch.tensor(np.array(values, float)))
 
     def forward(self, decisions: Tensor, batch: Batch) -> Tensor:
         """Learn from (members, rows) decisions; give (members, cells) pushes, positive for down."""
@@ -142,14 +151,13 @@ class DualAscent(nn.Module):
         # One imagined row at the overall rate steadies a group that is rarely in a batch.
         overall = tops.sum(1, keepdim=True) / bottoms.sum(1, keepdim=True).clamp(min=1e-9)
         rates = (tops + overall) / (bottoms + 1)
-        higher, lower = rates[:, :, None], rates[:, None, :]
-        favoured = torch.maximum(self.gap.oriented(higher), self.gap.oriented(lower))
-        allowed = self.targets * self.gap.scale(favoured)
+        first, second, constant = self.linear
+        excess = first * rates[:, :, None] + second * rates[:, None, :] + constant
         self.taken += 1
         step = 2 * self.step * (1 - self.taken / self.steps)  # Settles as the learning rate does.
-        self.multipliers.add_(step * (higher - lower - allowed)).clamp_(0, MOST_SHARES)
+        self.multipliers.add_(step * excess).clamp_(0, MOST_SHARES)
         weighted = self.multipliers * self.pair_shares
-        return (weighted.sum(2) - weighted.sum(1)) @ self.to_cells
+        return ((first * weighted).sum(2) + (second * weighted).sum(1)) @ self.to_cells
 
 
 def _two_sided(values: Tensor, down: Tensor, up: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from fairopt.errors import InputError, quiet
 from fairopt.methods.nn.batches import Batch, BatchSource, Schedule
+from fairopt.methods.nn.monotone import Box
 from fairopt.methods.nn.penalty import PenalisedLoss
 from fairopt.model.layers import Layer
 
@@ -71,6 +72,8 @@ class Stack(pl.LightningModule):
             weight_decay=plan.weight_decay,
             fused=True,
         )
+        for box in (one for one in self.modules() if isinstance(one, Box)):
+            optimizer.register_step_post_hook(lambda *_, box=box: box())
         steps = len(plan.schedule)
         decay = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / steps)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": decay, "interval": "step"}}

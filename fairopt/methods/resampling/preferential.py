@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fairopt.data.rows import Rows, constrained_groups
-from fairopt.methods.interface import Axis, Method, Space, Task
+from fairopt.methods.interface import MONOTONE, Axis, Method, Space, Task
 from fairopt.methods.linear.convex import LOGISTIC, Design, Problem
 from fairopt.model.predictor import Predictor
 from fairopt.storage.trials import Parameters
@@ -15,6 +15,8 @@ from fairopt.storage.trials import Parameters
 
 class PreferentialSampling(Method):
     """A strength of 1 gives every group the same share of positive labels; more goes further."""
+
+    rules = MONOTONE
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from scipy.stats.qmc import Sobol
 
-from fairopt.methods.interface import Axis, Task
+from fairopt.methods.interface import RULES, Axis, Task
 from fairopt.methods.nn.batches import Schedule
 from fairopt.methods.nn.layers import as_array
 from fairopt.methods.nn.stack import Training
@@ -24,6 +24,8 @@ from fairopt.storage.trials import Parameters
 
 _PENALTIES_PER_TERM = 8
 _HEAD_STEPS, _HEAD_BATCH, _HEAD_LEARNING_RATE = 80, 512, 0.08
+# A monotone network has three kinds of unit, and its heads' features stay correlated.
+_MONOTONE_HIDDEN, _MONOTONE_STEPS = (48, 24), 160
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,15 @@ class _Shared:
 
 class CorrectedBase(PenalisedMLP):
     corrects_a_base = True
+    rules = RULES
     learning_rate, weight_decay, smallest_batch, epochs = 0.02, 0.0, 256, 6
     most_rows, most_steps = MOST_TAUGHT_ROWS, 200
     # A teacher leaves little noise to average out, so Adam needs only a short memory.
     betas = (0.8, 0.9)
-    hidden = (32, 16)
 
     def __init__(self, task: Task) -> None:
+        self._is_monotone = bool(task.encoder.directions.any())
+        self.hidden = _MONOTONE_HIDDEN if self._is_monotone else self.hidden
         super().__init__(task)
         self._shared: dict[tuple[object, ...], _Shared] = {}
 
@@ -58,7 +62,7 @@ class CorrectedBase(PenalisedMLP):
     @cached_property
     def _centre(self) -> float:
         """The base's log-odds at the unpenalised model's threshold."""
-        rate = self.task.config.decision_rate
+        rate = self.task.config.fixed_rate
         return cut_for(self.teacher.log_odds, self.task.train.weights, rate) if rate else 0.0
 
     def base(self) -> Base:
@@ -68,6 +72,8 @@ class CorrectedBase(PenalisedMLP):
         return self.teacher.log_odds
 
     def axis_of(self, term: Term) -> Axis:
+        if term.gap.is_level:
+            return term.level_axis(self.solver.unpenalised_gap(term))
         axis = term.axis()
         if term.is_adaptive:
             widest = float(np.clip(1.1 * self.solver.unpenalised_gap(term), 0.02, 1))
@@ -81,16 +87,24 @@ class CorrectedBase(PenalisedMLP):
         return replace(axis, likely=likely, bend=reach / 2)
 
     def first_trials(self) -> list[Parameters]:
-        """With several λs, each alone on the way to closing its gap: the front's outer edges."""
-        if len(self.terms) == 1:
-            return []
+        """With several λs, each alone on the way to closing its gap: the front's outer edges.
+
+        Floors and ceilings are tried all at once, from just met to safely met.
+        """
         closing = {
             t.parameter: self.solver.closing_weight(t) for t in self.terms if not t.is_adaptive
         }
-        shares = (0.9, 0.45, 0.7, 1.1)
-        return [
-            {name: float(f"{s * weight:.4g}")} for s in shares for name, weight in closing.items()
+        edges = [
+            {name: float(f"{s * weight:.4g}")}
+            for s in (0.9, 0.45, 0.7, 1.1)
+            for name, weight in closing.items()
         ]
+        levels = [term for term in self.terms if term.gap.is_level]
+        met = [
+            {t.parameter: round(float(t.allowed(t.past_the_limit(errors))), 4) for t in levels}
+            for errors in (0.3, 1, 2, 3, 4) * bool(levels)
+        ]
+        return met + [edge | (met[3] if met else {}) for edge in edges if len(self.terms) > 1]
 
     def prepare(self) -> None:
         for shape, learning_rate in product(self.shapes, self.learning_rates):
@@ -106,7 +120,7 @@ class CorrectedBase(PenalisedMLP):
             own = [batch[position] for position in members]
             shared, stack = self._trunks(own[0]), self.stack(own)
             stack.fit()
-            heads = (shared.taught.to_heads @ as_array(stack.heads)[..., None])[..., 0]
+            heads = shared.taught.heads(as_array(stack.heads))
             # With no penalty there is nothing to learn, and Adam amplifies rounding errors.
             heads[[self._is_unpenalised(one) for one in own]] = 0
             for fold in range(teacher.folds.max() + 1):
@@ -119,7 +133,8 @@ class CorrectedBase(PenalisedMLP):
 
     def stack(self, batch: Sequence[Parameters]) -> HeadStack:
         rows = len(self.batches.rows)
-        schedule = Schedule(rows, min(_HEAD_BATCH, rows), _HEAD_STEPS, self.task.config.seed)
+        steps = _MONOTONE_STEPS if self._is_monotone else _HEAD_STEPS
+        schedule = Schedule(rows, min(_HEAD_BATCH, rows), steps, self.task.config.seed)
         taught = self._taught(batch, schedule)
         training = replace(taught, learning_rate=_HEAD_LEARNING_RATE, weight_decay=0.0)
         return HeadStack(training, len(batch), self._trunks(batch[0]).taught)
@@ -155,7 +170,7 @@ class CorrectedBase(PenalisedMLP):
             for point in points
         ]
         copies = len(teacher.soft_targets.membership)
-        stack = TrunkStack(self._taught(spread), copies, count, hidden)
+        stack = TrunkStack(self._taught(spread), copies, count, hidden, self._is_monotone)
         stack.fit()
         trunks = [Trunk.of(stack.export(copy), self.projection) for copy in range(copies)]
 
@@ -167,4 +182,4 @@ class CorrectedBase(PenalisedMLP):
         out_of_fold = np.empty((len(teacher.folds), taught.shape[-1]), np.float32)
         for fold, trunk in enumerate(trunks[:-1]):
             out_of_fold[teacher.folds == fold] = features(trunk, teacher.folds == fold)
-        return _Shared(trunks[-1], Whitened(taught), out_of_fold)
+        return _Shared(trunks[-1], Whitened(taught, stack.limits), out_of_fold)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from fairopt.config import StudyConfig
-from fairopt.methods.interface import Choice, Space, Task
+from fairopt.methods.interface import MONOTONE, Choice, Space, Task
 from fairopt.methods.nn.batches import Batch
 from fairopt.methods.nn.layers import StackedMLP
 from fairopt.methods.nn.method import NeuralMethod
@@ -19,7 +19,9 @@ class MLPStack(Stack):
 
     def __init__(self, training: Training, members: int, widths: Sequence[int]) -> None:
         super().__init__(training)
-        self.network = StackedMLP(members, [*widths, 1], training.random)
+        self.network = StackedMLP(
+            members, [*widths, 1], training.random, training.batches.directions
+        )
 
     def losses(self, batch: Batch) -> Tensor:
         return self.outcome_loss(self.network(batch.inputs)[:, 0], batch)
@@ -30,6 +32,7 @@ class MLPStack(Stack):
 
 class PenalisedMLP(NeuralMethod):
     encoding = "bins"
+    rules = MONOTONE
     is_always_penalised = True
     learning_rate, weight_decay, smallest_batch = 0.01, 0.1, 32
     hidden: Sequence[int] = (32, 16)

@@ -29,10 +29,9 @@ class PluginSolver:
         self._counts = task.train.counter(task.spec.group_index)(teacher.log_odds > centre)
         sample = slice(None, None, -(-len(rows) // _MOST_ROWS))
         self._task, self._rows = task, rows[sample]
-        folds, chance = soft_targets.folds[sample], soft_targets.probabilities[sample]
+        folds = soft_targets.folds[sample]
         self._membership = soft_targets.membership[folds, np.arange(len(rows))[sample]]
-        no, yes = task.class_weights
-        gain = yes * chance - no * (1 - chance)
+        gain = soft_targets.stakes[sample] @ (task.class_weights * [-1, 1])
         unpenalised = soft_targets.base_inputs[sample, 0] - centre
         self._gain = tipping_points(gain, unpenalised).clip(-_BEYOND_ANY_CHARGE, _BEYOND_ANY_CHARGE)
         self._shares = self._rows.weights / self._rows.weights.sum()
@@ -61,7 +60,7 @@ class PluginSolver:
         return [np.stack(by_member) for by_member in zip(*found, strict=True)]
 
     def _decisions(self, gain: np.ndarray) -> np.ndarray:
-        rate = self._task.config.decision_rate
+        rate = self._task.config.fixed_rate
         return gain > (np.quantile(gain, 1 - rate, axis=-1, keepdims=True) if rate else 0)
 
     def _effects(self, term: Term, by_label: np.ndarray | None = None) -> np.ndarray:
@@ -73,14 +72,9 @@ class PluginSolver:
     def _solve_dual(
         self, terms: Sequence[Term], effects: list[np.ndarray], parameters: Parameters
     ) -> list[np.ndarray]:
-        rate, joined = self._task.config.decision_rate, np.hstack(effects)
-        selected = self._shares @ self._decisions(self._gain)
-        targets = [parameters[term.parameter] for term in terms]
-        # A ratio's target as a difference: the most favoured group lies above the overall rate.
-        allowed = [
-            target * term.gap.scale(term.gap.oriented(selected) * (1 + target / 2))
-            for target, term in zip(targets, terms, strict=True)
-        ]
+        rate, joined = self._task.config.fixed_rate, np.hstack(effects)
+        targets = [term.allowed(parameters[term.parameter]) for term in terms]
+        linear = [term.gap.as_linear(t) for t, term in zip(targets, terms, strict=True)]
         at_no = [self._shares @ self._effects(term, term.linear[:, 0]) for term in terms]
         # Scaled so that each unknown bends the dual about equally.
         scales = [np.sqrt(term.pair_shares) for term in terms]
@@ -92,17 +86,21 @@ class PluginSolver:
 
         def dual(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
             pairs, price = by_pair(unknowns), unknowns[-1]
-            pushes = np.concatenate([one.sum(1) - one.sum(0) for one in pairs])
-            margin = (self._gain - joined @ pushes - price) / _SOFTNESS
+            pushes = [
+                a * one.sum(1) + b * one.sum(0)
+                for one, (a, b, _) in zip(pairs, linear, strict=True)
+            ]
+            margin = (self._gain - joined @ np.concatenate(pushes) - price) / _SOFTNESS
             yes = self._shares * (1 + np.tanh(margin / 2)) / 2
             softplus = np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin).clip(max=30)))
             value = _SOFTNESS * self._shares @ softplus
             value -= self._shares @ np.maximum(self._gain, 0)  # Or clear cases would swamp it.
             slopes = []
-            for at, (one, scale, target) in enumerate(zip(pairs, scales, allowed, strict=True)):
+            for at, (first, second, constant) in enumerate(linear):
                 rates = at_no[at] + yes @ effects[at]
-                value += target * one.sum() - at_no[at] @ (one.sum(1) - one.sum(0))
-                slopes.append(((target - rates[:, None] + rates) * scale).ravel())
+                value -= constant * pairs[at].sum() + at_no[at] @ pushes[at]
+                excess = first * rates[:, None] + second * rates + constant
+                slopes.append(-(excess * scales[at]).ravel())
             return value + price * (rate or 0), np.hstack([*slopes, (rate or 0) - yes.sum()])
 
         most = [

@@ -26,6 +26,7 @@ from fairopt.methods.nn.layers import StackedMLP, on_basis
 from fairopt.methods.nn.penalty import PenalisedLoss
 from fairopt.methods.nn.stack import Stack, Training
 from fairopt.methods.surrogate.blending import Blend
+from fairopt.methods.surrogate.score_map import fit_score_map
 from fairopt.methods.surrogate.trees import FoldTrees
 from fairopt.model.base import Base, base_inputs_of
 from fairopt.model.layers import Layer, mean_network
@@ -42,12 +43,17 @@ _TOTAL_DECAY = 8.0  # Weight decay times learning rate times steps, so more rows
 class TeacherStack(Stack):
     """For each fold, a network for the outcome and another for the group given the label."""
 
-    def __init__(self, training: Training, folds: np.ndarray, starts: list[int]) -> None:
+    def __init__(
+        self, training: Training, folds: np.ndarray, starts: list[int], tilt: np.ndarray
+    ) -> None:
         super().__init__(training)
         members, width = int(folds.max()) + 1, training.batches.width
         self.sizes = np.diff(starts).tolist()
         self.held_out = torch.nn.Buffer(torch.tensor(np.arange(members)[:, None] == folds))
-        self.outcome = StackedMLP(members, [width, _HIDDEN, 1], training.random)
+        self.tilt = torch.nn.Buffer(torch.tensor(tilt))
+        self.outcome = StackedMLP(
+            members, [width, _HIDDEN, 1], training.random, training.batches.directions
+        )
         self.groups = StackedMLP(members, [width, _HIDDEN, 3 * starts[-1]], training.random)
 
     def log_probabilities(self, batch: Batch) -> Tensor:
@@ -61,7 +67,7 @@ class TeacherStack(Stack):
     def total_loss(self, rows: Tensor) -> Tensor:
         batch = self.training_plan.batches[rows]
         logits = self.outcome(batch.inputs)[:, 0].to(batch.weights.dtype)
-        surprise = softplus(logits) - batch.labels * logits
+        surprise = (softplus(logits) - batch.labels * logits) * self.tilt[rows]
         surprise = surprise - (self.log_probabilities(batch) * batch.membership.T).sum(1)
         return (surprise * batch.weights * ~self.held_out[:, rows]).mean(1).sum()
 
@@ -90,22 +96,46 @@ class Teacher:
 
 def fit_teacher(task: Task, projection: Projection, batches: BatchSource) -> Teacher:
     folds = folds_of(task.train, task.spec.group_index, task.config.seed)
-    stack = _trained_stack(task, batches, folds[batches.chosen])
-    networks = [[on_basis(stack.export(fold), projection) for fold in range(folds.max() + 1)]]
-    if len(task.train) < _FEW_ROWS:
-        networks.append(_linear_models(task, folds))
-    base, log_odds = _fit_base(task, networks, folds)
-    cost, chance = task.cost_log_odds, expit(log_odds[batches.chosen])
+    tilt = np.ones(len(task.train)) if task.tilt is None else task.tilt
+    stack = _trained_stack(task, batches, folds[batches.chosen], tilt[batches.chosen])
+    tilted = replace(task.train, weights=task.train.weights * tilt, costs=np.ones(3))
+    plain = replace(task, train=tilted, objective="accuracy")
+    if task.encoder.base_score is None:
+        networks = [[on_basis(stack.export(fold), projection) for fold in range(folds.max() + 1)]]
+        networks += [_linear_models(plain, folds)] if len(task.train) < _FEW_ROWS else []
+        base, log_odds = _fit_base(plain, networks, folds)
+    else:
+        base = Base("", [], [0.0], score_map=fit_score_map(plain))
+        log_odds = base(task.encoder, task.train.codes, None)
+    cost = task.cost_log_odds
+    chance, stakes = _chance_and_stakes(task, batches.rows, log_odds[batches.chosen])
     membership = _group_probabilities(task, batches, stack, folds[batches.chosen])
     membership *= np.column_stack([1 - chance, chance])[..., None]
     membership = membership.swapaxes(2, 3).reshape(*membership.shape[:2], -1)
     membership = np.concatenate([membership, membership.mean(axis=0, keepdims=True)])
     base_inputs = base_inputs_of(log_odds[batches.chosen] + cost)
-    soft_targets = SoftTargets(base_inputs, chance, membership, folds[batches.chosen])
+    soft_targets = SoftTargets(base_inputs, stakes, membership, folds[batches.chosen])
     return Teacher(replace(base, shift=base.shift + cost), log_odds + cost, folds, soft_targets)
 
 
-def _trained_stack(task: Task, batches: BatchSource, folds: np.ndarray) -> TeacherStack:
+def _chance_and_stakes(
+    task: Task, rows: Rows, log_odds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's chance of the positive label, and each label's part of its expected cost."""
+    chance, costs = expit(log_odds), rows.costs
+    parts = np.column_stack([1 - chance, chance])
+    if task.tilt is not None:  # Then the log-odds have the costs in them.
+        logits = np.column_stack([log_odds, np.log(costs[:, 0] / costs[:, 1])])
+        logits = np.stack([0 * logits, logits], axis=1)
+        chance = np.exp(Blend.fit(logits, rows.labels, rows.weights)(logits))[:, 1]
+    unforeseen = costs[:, 2] / costs[np.arange(len(rows)), rows.labels]
+    expected = (costs[:, 0] + chance * (costs[:, 1] - costs[:, 0])) * unforeseen
+    return chance, parts * expected[:, None]
+
+
+def _trained_stack(
+    task: Task, batches: BatchSource, folds: np.ndarray, tilt: np.ndarray
+) -> TeacherStack:
     seed, group_index = task.config.seed, task.spec.group_index
     schedule = schedule_for(len(batches.rows), seed, _EPOCHS, smallest_batch=256, most_steps=400)
     steps = len(schedule)
@@ -117,16 +147,18 @@ def _trained_stack(task: Task, batches: BatchSource, folds: np.ndarray) -> Teach
         _TOTAL_DECAY / _LEARNING_RATE / steps,
         torch.Generator().manual_seed(seed),
     )
-    stack = TeacherStack(training, folds, group_index.starts[: len(group_index.constrained) + 1])
+    stack = TeacherStack(
+        training, folds, group_index.starts[: len(group_index.constrained) + 1], tilt
+    )
     stack.fit()
     return stack
 
 
 def _linear_models(task: Task, folds: np.ndarray) -> list[list[Layer]]:
-    design, plain = Design(task), replace(task, objective="accuracy")
+    design = Design(task)
     return [
         design.predictor(
-            Problem(plain, design, LOGISTIC, task.train.weights * (folds != fold)).unconstrained
+            Problem(task, design, LOGISTIC, task.train.weights * (folds != fold)).unconstrained
         ).layers
         for fold in range(folds.max() + 1)
     ]
@@ -138,7 +170,9 @@ def _fit_base(
     """Blend trees with each kind of network, of which there is one for each fold."""
     train, chosen = task.train, task.train.sample_of(_MOST_TREE_ROWS)
     inputs = task.encoder.inputs(train.codes)
-    trees = FoldTrees(task, inputs[chosen], train.labels[chosen], train[chosen], folds[chosen])
+    trees = FoldTrees(
+        task, inputs[chosen], train.labels[chosen], train[chosen], folds[chosen], is_base=True
+    )
     parts = np.zeros((len(train), 2, 1 + len(networks)))
     for fold, own in enumerate(zip(*networks, strict=True)):
         parts[folds == fold, :, 0] = trees.logits(fold, inputs[folds == fold])

@@ -43,13 +43,21 @@ class FoldTrees:
     """For each fold, trees that never saw it. The held-out rows choose their common number."""
 
     def __init__(
-        self, task: Task, inputs: np.ndarray, classes: np.ndarray, rows: Rows, folds: np.ndarray
+        self,
+        task: Task,
+        inputs: np.ndarray,
+        classes: np.ndarray,
+        rows: Rows,
+        folds: np.ndarray,
+        is_base: bool = False,
     ) -> None:
         self._size, count = max(int(classes.max()) + 1, 2), int(folds.max()) + 1
         self._settings = settings_for(len(rows)) | {"seed": task.config.seed, "objective": "binary"}
         self._settings["num_threads"] = tree_threads()
         if self._size > 2:
             self._settings |= {"objective": "multiclass", "num_class": self._size}
+        if is_base and task.encoder.directions.any():
+            self._settings["monotone_constraints"] = task.encoder.directions.tolist()
         categories = np.flatnonzero(task.encoder.is_category).tolist()
         self._rows = lightgbm.Dataset(
             _storable(task, inputs, rows),

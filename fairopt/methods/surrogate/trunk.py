@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from fairopt.data.encoding import Encoder, Projection
 from fairopt.methods.nn.batches import Batch
 from fairopt.methods.nn.layers import StackedMLP, on_basis
+from fairopt.methods.nn.monotone import Box, limits_between
 from fairopt.methods.nn.stack import Stack, Training
 from fairopt.model.base import BASE_INPUTS, Base
 from fairopt.model.layers import Layer
@@ -27,13 +28,24 @@ class TrunkStack(Stack):
     """Each copy learns corrections for a spread of penalties at once, so its layers suit any."""
 
     def __init__(
-        self, training: Training, copies: int, penalties: int, hidden: Sequence[int]
+        self,
+        training: Training,
+        copies: int,
+        penalties: int,
+        hidden: Sequence[int],
+        is_monotone: bool,
     ) -> None:
         super().__init__(training)
         self.activation = "relu" if hidden else "identity"
         widths = [training.batches.width + BASE_INPUTS, *(hidden or [_LINEAR_WIDTH])]
-        self.trunk = StackedMLP(copies, widths, training.random)
+        batches, of_the_base = training.batches, [float(is_monotone)] * BASE_INPUTS
+        signs = np.append(np.where(batches.is_held, np.nan, batches.directions), of_the_base)
+        self.trunk = StackedMLP(copies, widths, training.random, signs)
         self.heads = nn.Parameter(torch.zeros(copies, penalties, widths[-1] + BASE_INPUTS + 1))
+        signs = np.hstack([self.trunk.output_signs, of_the_base, 0])
+        self.limits = limits_between(signs, np.ones(1))
+        self.limits[0, 0, -BASE_INPUTS - 1] -= 1  # A head may shrink the base's weight to nothing.
+        self.box = Box(self.heads, self.limits) if is_monotone else None
 
     def losses(self, batch: Batch) -> Tensor:
         inputs = torch.cat([batch.inputs, batch.base_inputs.to(batch.inputs.dtype)], dim=1)
@@ -79,12 +91,34 @@ class Trunk:
 
 
 class Whitened:
-    """The (copies, rows, features) of the taught rows, uncorrelated so that heads learn fast."""
+    """The (copies, rows, features) of the taught rows, uncorrelated so that heads learn fast.
 
-    def __init__(self, features: np.ndarray) -> None:
-        variances, axes = np.linalg.eigh(features.mT.astype(float) @ features / features.shape[1])
-        self.to_heads = axes / np.sqrt(variances.clip(min=0) + 1e-4)[:, None] @ axes.mT
+    A feature whose weight has `limits` is only scaled and cleared of the free ones, so that the
+    limits stay those of one coordinate.
+    """
+
+    def __init__(self, features: np.ndarray, limits: np.ndarray) -> None:
+        moments = features.mT.astype(float) @ features / features.shape[1]
+        free, signed = (
+            np.flatnonzero(np.isinf(limits[:, 0]).all(axis=0) == is_free)
+            for is_free in (True, False)
+        )
+        variances, axes = np.linalg.eigh(moments[:, free[:, None], free])
+        whitening = axes / np.sqrt(variances.clip(min=0) + 1e-4)[:, None] @ axes.mT
+        shared = whitening @ moments[:, free[:, None], signed]
+        scales = np.ones(moments.shape[:2])
+        scales[:, signed] = np.sqrt(
+            (moments[:, signed, signed] - (shared**2).sum(axis=1)).clip(min=0) + 1e-4
+        )
+        self.to_heads = np.eye(moments.shape[1]) / scales[:, None]
+        self.to_heads[:, free[:, None], free] = whitening
+        self.to_heads[:, free[:, None], signed] = -whitening @ shared / scales[:, None, signed]
         self.features = features @ self.to_heads.astype(np.float32)
+        self.limits, self.box = limits, limits * scales if len(signed) else None
+
+    def heads(self, weights: np.ndarray) -> np.ndarray:
+        """From (members, copies, features) weights on these features to those on the trunk's."""
+        return (self.to_heads @ weights[..., None])[..., 0].clip(*self.limits)
 
 
 class HeadStack(Stack):
@@ -95,6 +129,7 @@ class HeadStack(Stack):
         self.features = nn.Buffer(torch.from_numpy(inputs.features), persistent=False)
         copies, _, width = inputs.features.shape
         self.heads = nn.Parameter(torch.zeros(members, copies, width))
+        self.box = None if inputs.box is None else Box(self.heads, inputs.box)
 
     def total_loss(self, rows: Tensor) -> Tensor:
         batch = self.training_plan.batches.batch(rows, with_inputs=False)
