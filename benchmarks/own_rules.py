@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import GridSearchCV, cross_val_predict, train_test_split
 
 from benchmarks.peers.contestants import fairopt, fitted_search, oxonfair, oxonfair_predictor
 from benchmarks.peers.regret import judge, play, with_error
@@ -95,17 +95,24 @@ def floors() -> None:
         )
 
 
-def _least_cost(chance: np.ndarray, labels: np.ndarray, fp: float, fn: np.ndarray) -> float:
-    """At the threshold on the expected costs' ratio that is best for these very rows."""
-    order = np.argsort(-chance * fn / (1 - chance))
-    savings = np.cumsum(np.where(labels, fn, -fp)[order])
-    return ((labels * fn).sum() - savings.max()) / len(labels)
+def _odds(chance: np.ndarray, people: People, fn: float | str) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's odds times what missing it costs, and that cost."""
+    missed = np.broadcast_to(people.features[fn] if isinstance(fn, str) else fn, len(people))
+    return chance * missed / (1 - chance), missed
+
+
+def _best_threshold(chance: np.ndarray, people: People, fp: float, fn: float | str) -> float:
+    odds, missed = _odds(chance, people, fn)
+    order = np.argsort(-odds)
+    return odds[order][np.cumsum(np.where(people.labels, missed, -fp)[order]).argmax()]
 
 
 def costs() -> None:
-    """The peer is the best of 12 settings in five folds."""
+    """How many percent more than the best of 12 LightGBMs the unpenalised model costs. The peer's
+    threshold is the best one out of fold, or else in hindsight, on the very rows that judge it.
+    """
     grid = {"num_leaves": [4, 12, 40], "n_estimators": [100, 300], "learning_rate": [0.03, 0.1]}
-    print("| rows | fp | fn | fairopt's cost over LightGBM's, % |\n" + "|---" * 4 + "|")
+    print("| rows | fp | fn | out of fold | in hindsight |\n" + "|---" * 5 + "|")
     for table, settings in (
         ("income", [(1, 5), (3, 1)]),
         ("coverage", [(1, 5), (3, 1)]),
@@ -123,16 +130,22 @@ def costs() -> None:
                 known, new = sample.people, sample.task.population
             tuned = GridSearchCV(lightgbm(), grid, scoring="neg_log_loss")
             chance = tuned.fit(known.features, known.labels).predict_proba(new.features)[:, 1]
+            seen = cross_val_predict(
+                tuned.best_estimator_, known.features, known.labels, method="predict_proba"
+            )
             for fp, fn in settings:
                 stated = {"costs": {"fp": fp, "fn": fn}, "n_trials": 1, "random_state": seed}
                 model = fitted_search(known, **stated).model(0)
-                missed = np.broadcast_to(new.features[fn] if isinstance(fn, str) else fn, len(new))
-                paid = np.where(new.labels, missed, fp) * (
-                    model.predict(new.features) != new.labels
-                )
-                excess.append(100 * (paid.mean() / _least_cost(chance, new.labels, fp, missed) - 1))
+                odds, missed = _odds(chance, new, fn)
+                cuts = [_best_threshold(*on, fp, fn) for on in ((seen[:, 1], known), (chance, new))]
+                decisions = np.array([model.predict(new.features), *(odds >= cut for cut in cuts)])
+                paid = (decisions != new.labels) @ np.where(new.labels, missed, fp)
+                excess.append(100 * (paid[0] / paid[1:] - 1))
         for at, (fp, fn) in enumerate(settings):
-            print(f"| {table} | {fp} | {fn} | {with_error(np.array(excess[at::2]))} |")
+            print(
+                f"| {table} | {fp} | {fn} | "
+                f"{' | '.join(map(with_error, np.transpose(excess[at::2])))} |"
+            )
 
 
 def monotone() -> None:

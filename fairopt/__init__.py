@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fairopt.methods.interface import Axis, Choice, Method, Task
     from fairopt.methods.nn.modules import penalised
     from fairopt.metrics.rates import Rate
+    from fairopt.model.checking import Check
     from fairopt.model.served import FairModel, load_model
     from fairopt.search.sampler import GuidedSampler
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _MODULES = {
     **dict.fromkeys(["Axis", "Choice", "Method", "Task"], "fairopt.methods.interface"),
     **dict.fromkeys(["FairModel", "load_model"], "fairopt.model.served"),
+    "Check": "fairopt.model.checking",
     "FairSearch": "fairopt.estimator",
     "GuidedSampler": "fairopt.search.sampler",
     "Rate": "fairopt.metrics.rates",

@@ -11,7 +11,7 @@ RULES = {"increasing": ["debt"], "decreasing": ["income"]}
 
 def borrowers(rows=6000, seed=0):
     """Risk rises with debt but for a dip, and `debt` tells the race: both tempt a free model."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng([7, seed])  # Not the stream that a study splits by.
     race = random.choice(["White", "Black", "Asian"], rows, p=[0.55, 0.3, 0.15])
     sex = random.choice(["male", "female"], rows)
     behind = (race == "Black") - 0.4 * (race == "Asian") + 0.3 * (sex == "female")

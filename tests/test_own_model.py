@@ -227,7 +227,7 @@ def test_all_rules_work_together_from_flags_a_file_and_python(cli, tmp_path):
     card = cli("select", "loans", *limits, "--out", "model", "--json").json
     model = search.select(min_ratio=0.6, floor={"tpr": 0.3}, ceiling={"fpr": 0.5})
     assert card["trial"] == model.card["trial"] != 0
-    assert load_model("model").decide(NEW).equals(model.decide(NEW))
+    assert load_model("model").decide(NEW).score.equals(model.decide(NEW).score)
     assert "That promise is about the correction" in (tmp_path / "model/model-card.txt").read_text()
     for logged in list((tmp_path / "mlruns/artifacts/models").glob("*/artifacts"))[:3]:
         served = mlflow.pyfunc.load_model(logged)

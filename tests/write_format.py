@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from fairopt.model.served import MODEL_FORMAT
-from fairopt.search.explaining import explain_trials
+from fairopt.search.explaining import Evidence, explain_trials
 from fairopt.selection.models import chosen_model, models_of
 from fairopt.selection.picking import Request
 from fairopt.storage.home import Home
@@ -27,7 +27,7 @@ def main():
     }
     settings |= {"incumbent": "old", "weight": "w", "cross_fit": False}
     study = study_of(frame, Home(folder), **settings)
-    explain_trials(study, dataset_of(frame, **settings), [0])
+    explain_trials(study, Evidence.of(dataset_of(frame, **settings)), [0])
     shutil.rmtree(folder / "locks")
     (folder / "studies/small/optuna.log").unlink()
     saved = chosen_model(study, Request(trial=1))

@@ -31,7 +31,7 @@ class _Command(TyperCommand):
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 # Each is the function of that name in the module of that name.
-_COMMANDS = "init run list front select predict report compare audit reproduce ui sync delete"
+_COMMANDS = "init run list front select predict check report compare audit reproduce ui sync delete"
 for _name in _COMMANDS.split():
     _own = "list_studies" if _name == "list" else _name
     app.command(_name, cls=_Command)(resolve_name(f"fairopt.cli.{_own}:{_own}"))

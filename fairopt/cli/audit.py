@@ -8,12 +8,16 @@ import typer
 from fairopt.cli import options
 from fairopt.cli.options import option
 from fairopt.cli.output import notify, show, show_json, show_table
+from fairopt.cli.pages import check_page_path, write_page
 from fairopt.metrics.wording import with_interval
 
 
 def audit(
-    file: Annotated[Path, typer.Argument(help="A table with a column of decisions.")],
-    decision: Annotated[str, option("--decision", "COL", "The decisions.")],
+    file: Annotated[Path, typer.Argument(help="A table with a column of decisions or scores.")],
+    decision: Annotated[str | None, option("--decision", "COL", "The decisions.")] = None,
+    score: Annotated[
+        str | None, option("--score", "COL", "Scores, to cut at their median.")
+    ] = None,
     sensitive: options.Sensitive = None,
     positive: options.Positive = None,
     favourable: options.Favourable = None,
@@ -27,6 +31,14 @@ def audit(
     weight: options.Weight = None,
     entity: options.Entity = None,
     reference: options.Reference = None,
+    by: Annotated[
+        str | None, option("--by", "COL", "Also audit each job, or other value, alone.")
+    ] = None,
+    min_share: Annotated[
+        float | None, option("--min-share", "R", "List smaller groups, but in no ratio.")
+    ] = None,
+    out: options.Page = None,
+    force: options.Force = False,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     decimal: options.Decimal = None,
@@ -37,10 +49,14 @@ def audit(
     from fairopt import auditing
     from fairopt.io.reading import read_table
 
-    wanted = [*(sensitive or []), decision, target, weight, entity]
+    out = out and check_page_path(out, force)
+    wanted = [*(sensitive or []), decision, score, by, target, weight, entity]
     result = auditing.audit_table(
         read_table(file, wanted, sheet=sheet, encoding=encoding, decimal=decimal),
         decision=decision,
+        score=score,
+        by=by,
+        min_share=min_share,
         sensitive=sensitive or [],
         positive=positive or None,
         favourable=favourable,
@@ -52,14 +68,22 @@ def audit(
         reference=reference,
     )
     notify(result.notices)
+    if out:
+        write_page(out, "audit.html", audit=result, source=file.name, by=by, min_share=min_share)
     if as_json:
-        show_json({"groups": result.records, "gaps": result.gaps, "notices": result.notices})
+        show_json(result.to_json())
         return
-    for attribute, gaps in result.gaps.items():
-        records = [record for record in result.records if record["attribute"] == attribute]
-        _show_groups(attribute, records, ["tpr", "fpr"] if target else [])
-        names = ["dp", "impact_ratio", *(["eo", "eodds"] if target else [])]
-        show(", ".join(f"{name} {with_interval(gaps, name, '')}" for name in names) + "\n")
+    for name, part in [("", result), *result.by.items()]:
+        if name:
+            show(f"== {by}: {name} ==\n")
+        if part.median is not None:
+            show(f"selection_rate is the share above the median score, {part.median:.6g}.\n")
+        has_errors = "tpr" in part.records[0]
+        for attribute, gaps in part.gaps.items():
+            records = [record for record in part.records if record["attribute"] == attribute]
+            _show_groups(attribute, records, ["tpr", "fpr"] * has_errors)
+            names = ["dp", "impact_ratio", *["eo", "eodds"] * has_errors]
+            show(", ".join(f"{name} {with_interval(gaps, name, '')}" for name in names) + "\n")
     show("Ranges are 95% intervals. p is Fisher's test against the reference group, marked *.")
 
 
@@ -71,7 +95,11 @@ def _show_groups(attribute: str, records: list[dict[str, object]], more: list[st
             *(with_interval(record, name, "", "-") for name in ("selection_rate", "impact_ratio")),
             None if record["p_value"] is None else f"{record['p_value']:.2g}",
             *(with_interval(record, name, "", "-") for name in more),
-            "too few to judge" if record["is_small"] else "",
+            "under the least share"
+            if record["is_excluded"]
+            else "too few to judge"
+            if record["is_small"]
+            else "",
         ]
         for record in records
     ]

@@ -7,7 +7,7 @@ import typer
 
 from fairopt.cli import options
 from fairopt.cli.options import option
-from fairopt.cli.output import notify, show_json, show_table
+from fairopt.cli.output import notify, show, show_json, show_table
 from fairopt.metrics.wording import with_interval
 
 
@@ -49,5 +49,7 @@ def compare(
             for front in fronts
         ]
         show_table(header, rows, left=[0])
+        for front in fronts[1:]:
+            show(front["verdict_text"])
     destination = Destination.of(studies, tracking_uri)
     deliver_page(page, out, destination, "comparisons", ", ".join(names)[:200], figures)

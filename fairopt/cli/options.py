@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from fairopt.config import StudyConfig, declared
+from fairopt.config import StudyConfig, assignments, declared
+from fairopt.errors import InputError, listing
 
 Command = Callable[..., None]
 # The first of these words in a setting's annotation gives its option's type.
@@ -53,6 +54,30 @@ def with_settings(command: Command) -> Command:
     return command
 
 
+def stated_limits(
+    max_gap: list[str] | None,
+    min_ratio: float | None,
+    floor: list[str] | None,
+    ceiling: list[str] | None,
+) -> dict[str, Any]:
+    """As `Limits` takes them. Of two limits on one measure, the tighter counts."""
+    found: dict[str, Any] = {"min_ratio": min_ratio}
+    for key, texts, example in (
+        ("max_gap", max_gap, "dp=0.05"),
+        ("floor", floor, "tpr=0.6"),
+        ("ceiling", ceiling, "fpr=0.1"),
+    ):
+        try:
+            pairs = [(name, float(number)) for name, number in assignments(texts, example)]
+        except ValueError:
+            raise InputError(
+                f"--{key.replace('_', '-')} takes a name and its limit, such as {example}; "
+                f"got {listing(texts or [])}."
+            ) from None
+        found[key] = dict(sorted(pairs, key=lambda pair: pair[1], reverse=key != "floor"))
+    return found
+
+
 StudyName = Annotated[str, typer.Argument(metavar="NAME", help="A study, as `list` shows it.")]
 HomeOption = Annotated[
     Path | None, option("--home", "DIR", "Where studies live. Default: $FAIROPT_HOME or ./mlruns.")
@@ -67,6 +92,15 @@ Page = Annotated[Path | None, option("--out", "FILE", "The page to write.")]
 AsJson = Annotated[bool, switch("--json", "Print JSON.")]
 Force = Annotated[bool, switch("--force", "Replace a file that fairopt did not write.")]
 Reference = Annotated[list[str] | None, flag_of("reference")]
+MaxGap = Annotated[
+    list[str] | None, option("--max-gap", "GAP=LIMIT", "Such as dp=0.05. Can be repeated.")
+]
+MinRatio = Annotated[
+    float | None, option("--min-ratio", "R", "The least impact ratio, such as 0.8.")
+]
+Floor = Annotated[list[str] | None, flag_of("floor")]
+Ceiling = Annotated[list[str] | None, flag_of("ceiling")]
+ModelFolder = Annotated[Path, typer.Argument(help="A folder that `select` wrote.")]
 Sheet = Annotated[str | None, flag_of("sheet")]
 Encoding = Annotated[str | None, flag_of("encoding")]
 Decimal = Annotated[str | None, flag_of("decimal")]

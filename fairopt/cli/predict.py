@@ -13,7 +13,7 @@ from fairopt.errors import InputError, counted
 
 
 def predict(
-    model_dir: Annotated[Path, typer.Argument(help="A folder that `select` wrote.")],
+    model_dir: options.ModelFolder,
     file: Annotated[Path, typer.Argument(help="The rows to score.")],
     out: Annotated[Path, option("--out", "FILE", "Where to write them: .csv, .tsv or .parquet.")],
     reasons: Annotated[

@@ -33,7 +33,7 @@ from fairopt.data.table import Table, split_specification
 from fairopt.data.text import value_key
 from fairopt.errors import InputError, counted
 from fairopt.limits import MIN_ROWS
-from fairopt.metrics.counts import UNKNOWN, GroupIndex
+from fairopt.metrics.counts import EACH_VALUE, UNKNOWN, GroupIndex
 from fairopt.metrics.spec import MetricSpec
 
 # Below this a fifth of the rows is so noisy that any method is worth fitting again for each fold.
@@ -178,8 +178,11 @@ def prepare(
     )
     # A reference within one column is compared within that column, not in the intersection.
     separately = config.separately or any("×" not in text for text in config.reference)
+    with_own_values = not stored or any(
+        a.name.endswith(EACH_VALUE) for a in stored.group_index.attributes
+    )
     group_index, group_ids = GroupReader(table, notices, people, known).read(
-        config.sensitive, config.protected, separately
+        config.sensitive, config.protected, separately, with_own_values
     )
     masks = _divide(table, config, strata(group_index, group_ids, labels), entities, notices)
     _check_both_labels(labels, masks, words)

@@ -18,7 +18,7 @@ from fairopt.data.dates import last_year_around
 from fairopt.data.privacy import FEWEST_PEOPLE, blurred
 
 BACKGROUND_ROWS = 16
-_SUMMARISED_ROWS = 200_000
+_SUMMARISED_ROWS, _SHARED_ROWS = 200_000, 20_000
 _LEVELS_PER_RANGE, _MOST_RANGES = 6, 32
 
 
@@ -27,12 +27,14 @@ class Encoder:
     """`background` holds made-up rows of codes with each column's distribution, for SHAP.
 
     `unusual` is each column's share of training rows that are missing, and outside its range.
+    `shares` is each basis function's share of them.
     """
 
     columns: list[Column]
     knots: list[list[float]]
     background: list[list[float | None]]
     unusual: list[list[float]] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)
 
     @classmethod
     def fit(cls, columns: list[Column], codes: np.ndarray, people: np.ndarray) -> Self:
@@ -52,7 +54,8 @@ class Encoder:
         summary = np.random.default_rng(0).permuted(np.sort(codes, axis=0)[ranks], axis=0)
         background = [[v if np.isfinite(v) else None for v in row] for row in summary.tolist()]
         encoder = cls(columns, knots, background)
-        return replace(encoder, unusual=encoder.unusual_shares(exact).T.round(4).tolist())
+        unusual, shares = encoder.unusual_shares(exact).T, encoder.shares_of(exact)
+        return replace(encoder, unusual=unusual.round(4).tolist(), shares=shares.round(4).tolist())
 
     @property
     def names(self) -> list[str]:
@@ -67,6 +70,9 @@ class Encoder:
     def directions(self) -> np.ndarray:
         """For each of the `inputs`: 1 or -1 where the score is monotone in it, and else 0."""
         return np.array([column.direction for column, _ in self.parts])
+
+    def shares_of(self, codes: np.ndarray) -> np.ndarray:
+        return self.basis(codes[:: len(codes) // _SHARED_ROWS + 1]).mean(axis=0)
 
     def unusual_shares(self, codes: np.ndarray) -> np.ndarray:
         """(2, columns): the shares of rows that are missing, and outside what training knew."""

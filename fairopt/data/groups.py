@@ -1,7 +1,7 @@
 """From `--sensitive race=White,Black` and its kin to each row's group."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -10,13 +10,21 @@ import numpy as np
 from fairopt.data.missing import likely_code_notices
 from fairopt.data.parsing import holds_numbers, parse_range
 from fairopt.data.privacy import FEWEST_PEOPLE, headcounts
-from fairopt.data.table import Table, split_specification
-from fairopt.data.text import NUMBER_BLANKS, Levels, levels_of, merge_notices, value_key
+from fairopt.data.table import Table, possible_columns, split_specification
+from fairopt.data.text import (
+    NUMBER_BLANKS,
+    Levels,
+    header_key,
+    levels_of,
+    merge_notices,
+    number_key,
+    value_key,
+)
 from fairopt.errors import InputError, counted, listing, unknown
 from fairopt.limits import MAX_GROUPS
-from fairopt.metrics.counts import UNKNOWN, Attribute, GroupIndex
+from fairopt.metrics.counts import EACH_VALUE, UNKNOWN, Attribute, GroupIndex
 
-_MOST_NUMBERS_AS_GROUPS = 20
+_MOST_NUMBERS_AS_GROUPS = _MOST_OWN_VALUES = 20
 _NO_ANSWER = re.compile(
     r"unk(nown)?|missing|blank|\(blank\)|n\.a|nk|--+|#[a-z/0]+[!?]|refused?|withheld"
     r"|un(disclosed|specified|reported|declared|answered)|no (answer|response|data)"
@@ -35,6 +43,7 @@ class Grouping:
 
     attribute: Attribute
     codes: np.ndarray
+    own_values: "Grouping | None" = None  # Where a group pools several.
 
 
 @dataclass(frozen=True)
@@ -50,11 +59,16 @@ class GroupReader:
     known: Collection[str] = ()
 
     def read(
-        self, sensitive: Sequence[str], protected: Sequence[str], separately: bool
+        self,
+        sensitive: Sequence[str],
+        protected: Sequence[str],
+        separately: bool,
+        with_own_values: bool = True,
     ) -> tuple[GroupIndex, np.ndarray]:
         """Every attribute to measure, and the (rows, attributes) groups of the table's rows.
 
-        The first attribute is constrained. Each column is also audited alone, and all together.
+        The first attribute is constrained. Each column is also audited alone, and all together,
+        and so are the values that a rule pools.
         """
         constrained = [self._grouping(text, is_constrained=True) for text in sensitive]
         audited = [self._grouping(text, is_constrained=False) for text in protected]
@@ -79,11 +93,58 @@ class GroupReader:
                 groupings.append(everything)
             else:
                 self.notices.append(f"{everything.attribute.name} has too many groups to list.")
+        groupings += [
+            g.own_values for g in (*constrained, *audited) if g.own_values and with_own_values
+        ]
         group_index = GroupIndex([grouping.attribute for grouping in groupings])
         return group_index, group_index.group_ids([grouping.codes for grouping in groupings])
 
+    def read_as(
+        self, stored: GroupIndex, sensitive: Sequence[str], protected: Sequence[str]
+    ) -> np.ndarray:
+        """New rows' (rows, attributes) groups in a study's index. Any other value is unknown."""
+        by_name = {attribute.name: attribute for attribute in stored.attributes}
+        keys = {value_key(group) for _, group in stored.names} - {UNKNOWN}
+        reader, parts, found = replace(self, known=keys), [], {}
+        for rule in (*sensitive, *protected):
+            name = next(
+                n for n in by_name if header_key(n) in map(header_key, possible_columns(rule))
+            )
+            parts.append(reader._stored_grouping(rule, by_name[name]))
+            if own := by_name.get(name + EACH_VALUE):
+                found[own.name] = replace(reader, notices=[])._stored_grouping(
+                    split_specification(rule, self.table)[0], own
+                )
+        for one in (
+            *parts,
+            *(_intersection(parts[:n], False) for n in (len(sensitive), len(parts))),
+        ):
+            found.setdefault(one.attribute.name, one)
+        nobody = np.full(len(self.table.frame), -1)
+        return stored.group_ids(
+            [_recoded(found[n], one) if n in found else nobody for n, one in by_name.items()]
+        )
+
+    def _stored_grouping(self, specification: str, stored: Attribute) -> Grouping:
+        name, rule = split_specification(specification, self.table)
+        if rule.startswith(":") or parse_range(rule[1:]):
+            return Grouping(stored, _recoded(self._grouping(specification, False), stored))
+        levels, keys = self._levels(name, ()), [number_key(value_key(one)) for one in stored.groups]
+        # The last group takes the other values only if it pooled some in the study.
+        last = stored.groups[-1].rstrip("*")
+        pools = last in ("all others", "rare values", "rarer values", f"not {stored.groups[0]}")
+        rest = len(keys) - 1 if pools else -1
+        places = [keys.index(key) if key in keys else rest for key in map(number_key, levels.keys)]
+        if new := [one for one, at in zip(levels.names, places, strict=True) if at < 0]:
+            self.notices.append(
+                f"Column {name!r}: the study had no group {listing(new, 6)}, so no limit "
+                "covers those rows."
+            )
+        return Grouping(stored, np.array([*places, -1])[levels.codes])
+
     def _grouping(self, specification: str, is_constrained: bool) -> Grouping:
         name, rule = split_specification(specification, self.table)
+        own_values = None
         if rule.startswith(":"):
             groups, codes = _bands(self._numbers(name), _edges(rule[1:], specification))
         elif limits := parse_range(rule[1:]):
@@ -92,6 +153,7 @@ class GroupReader:
             groups, codes = [rule[1:].strip(), "other"], np.where(np.isnan(numbers), -1, outside)
         else:
             groups, codes = self._by_value(name, rule[1:], is_constrained)
+            own_values = self._own_values(name, rule[1:], len(groups)) if rule else None
         groups, codes = _without_empty(groups, codes)
         if is_constrained and len(groups) < 2:
             found = f"only one group, {groups[0]!r}" if groups else "no value"
@@ -104,7 +166,17 @@ class GroupReader:
                 f"{counted(missing, 'row')} with no value in {name!r} show as {UNKNOWN!r}: "
                 "they count in accuracy but in no gap."
             )
-        return Grouping(Attribute(name, _distinct(groups), is_constrained), codes)
+        return Grouping(Attribute(name, _distinct(groups), is_constrained), codes, own_values)
+
+    def _own_values(self, name: str, rule: str, groups: int) -> Grouping | None:
+        levels = replace(self, notices=[])._levels(name, map(value_key, (rule, *rule.split(","))))
+        is_common = self._is_common(levels)
+        largest = np.argsort(-levels.sizes, kind="stable")[:_MOST_OWN_VALUES]
+        kept = sorted(largest[is_common[largest]].tolist())
+        if len(kept) <= groups:
+            return None
+        names, codes = _without_empty(*_pooled(levels, kept, is_common, "rarer values"))
+        return Grouping(Attribute(name + EACH_VALUE, _distinct(names), False), codes)
 
     def _numbers(self, name: str) -> np.ndarray:
         levels = self._levels(name, ())
@@ -114,7 +186,7 @@ class GroupReader:
         self.notices.extend(likely_code_notices(name, numbers))
         return numbers
 
-    def _levels(self, name: str, named: Collection[str]) -> Levels:
+    def _levels(self, name: str, named: Iterable[str]) -> Levels:
         """A way of saying that there is no answer is no group, unless it is named as one."""
         cells, kept = self.table.frame[name], {*named, *self.known}
         every = levels_of(cells, frozenset({""}))
@@ -187,6 +259,9 @@ def find_references(group_index: GroupIndex, texts: Sequence[str]) -> list[int]:
             for name, group_id in group_ids.items()
             if _loose(text) in (_loose(name), _loose(group_index.group(group_id)))
         ]
+        matches = [
+            n for n in matches if not group_index.names[n][0].endswith(EACH_VALUE)
+        ] or matches
         if len(matches) > 1:
             raise InputError(
                 f"The reference {text!r} fits several columns. Write it as COLUMN=GROUP."
@@ -196,6 +271,13 @@ def find_references(group_index: GroupIndex, texts: Sequence[str]) -> list[int]:
         if found.setdefault(group_index.attribute_of(matches[0]), matches[0]) != matches[0]:
             raise InputError(f"{group_index.names[matches[0]][0]!r} has two references. Name one.")
     return list(found.values())
+
+
+def _recoded(grouping: Grouping, stored: Attribute) -> np.ndarray:
+    places = {group: at for at, group in enumerate(stored.groups)}
+    return np.array([*(places.get(one, -1) for one in grouping.attribute.groups), -1])[
+        grouping.codes
+    ]
 
 
 def _loose(text: object) -> str:

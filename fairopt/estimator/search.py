@@ -21,7 +21,7 @@ from fairopt.estimator.keywords import SIGNATURE, settings_of
 from fairopt.estimator.own_estimator import EstimatorScorer
 from fairopt.metrics.gaps import GAPS
 from fairopt.model.served import FairModel
-from fairopt.search.explaining import Explainer
+from fairopt.search.explaining import Evidence, Explainer, explain_trials
 from fairopt.search.loop import run_search
 from fairopt.search.observer import Observer
 from fairopt.search.opening import dataset_for, repeats_of
@@ -96,9 +96,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         table, settings = join(features, y, sensitive_features, roles, settings)
         self._is_guess = settings.pop(GUESSED, False)
         config = build_config(settings)
-        request = Request(
-            None, self.max_gap, self.min_ratio, self.max_accuracy_loss, self.confidence
-        )
+        keys = "max_gap", "min_ratio", "max_accuracy_loss", "confidence"
+        request = Request(**{key: getattr(self, key) for key in keys})
         if self.max_accuracy_loss is None:
             request = replace(request, floor=config.floor, ceiling=config.ceiling)
         self._refuse_a_guess([*config.gaps, *request.limits])
@@ -115,6 +114,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
             studies.append(study)
             if first is None:
                 self.study_, self.optuna_study_ = study, asked
+                self._evidence = Evidence.of(dataset) if home else None
         fronts = [{"seed": s.config.seed} | r for s in studies for r in s.records(s.trials.front())]
         self.repeats_ = _frame(fronts)
         trials = self.study_.trials
@@ -144,14 +144,14 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         try:
             self._own = chosen_model(self.study_, request)
             if request.limits or request.max_accuracy_loss is not None:
-                self.study_.note_selection(self._own.card)
+                self._note(self._own)
         except NoModelFound as outcome:
             self._own = outcome
         return self
 
     @in_python_terms()
     def model(self, trial: int) -> FairModel:
-        """One trial's model, with nothing confirmed about it."""
+        """One trial's model, with whatever `select` has confirmed about it."""
         check_is_fitted(self)
         return chosen_model(self.study_, Request(trial=trial))
 
@@ -167,15 +167,29 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         skip_small_groups: bool = False,
         floor: Mapping[str, float] | None = None,
         ceiling: Mapping[str, float] | None = None,
+        register: str | None = None,
     ) -> FairModel:
-        """Choose as `fairopt select` does, or raise `NoModelFound`. With no limit, the knee."""
+        """Choose as `fairopt select` does, or raise `NoModelFound`. With no limit, the knee.
+
+        With a `home` it is published to MLflow, and `register` names a registered model for it.
+        """
         check_is_fitted(self)
         level = self.confidence if confidence is None else confidence
-        limits = max_gap, min_ratio, max_accuracy_loss
-        request = Request(None, *limits, level, reference, skip_small_groups, floor, ceiling)
+        if register is not None and self.home is None:
+            raise InputError("register needs home= too: MLflow shows what the home stores.")
+        request = Request(
+            max_gap,
+            min_ratio,
+            floor,
+            ceiling,
+            max_accuracy_loss=max_accuracy_loss,
+            confidence=level,
+            reference=reference,
+            skip_small_groups=skip_small_groups,
+        )
         self._refuse_a_guess(request.limits)
         model = chosen_model(self.study_, request)
-        self.study_.note_selection(model.card)
+        self._note(model, register)
         for warning in model.card["warnings"]:
             warn(warning)
         return model
@@ -249,6 +263,16 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
+
+    def _note(self, model: FairModel, register: str | None = None) -> None:
+        self.study_.note_selection(model.card)
+        if self._evidence:
+            from fairopt.tracking.tracker import publish_selection
+
+            explain_trials(self.study_, self._evidence, [model.card["trial"]])
+            publish_selection(
+                self.study_, Destination.of(Home(self.home), self.tracking_uri), register
+            )
 
     def _refuse_a_guess(self, gaps: Iterable[str]) -> None:
         if self._is_guess and (doubtful := sorted(_NEED_A_FAVOURABLE.intersection(gaps))):

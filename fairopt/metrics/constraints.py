@@ -32,6 +32,11 @@ class Hypothesis:
             values = np.where(np.isfinite(values), bounds, np.nan)
         return values.max(axis=-1)
 
+    def least(self, estimates: RateEstimates, z: float) -> np.ndarray:
+        """The unfairness that some pair is shown to have; 0 if none is."""
+        bounds = self.gap.lower(*estimates.between(self.gap, self.rate, self.pairs), z)
+        return np.fmax.reduce(bounds, axis=-1, initial=0)
+
     def terms(self, estimates: RateEstimates) -> tuple[np.ndarray, np.ndarray]:
         """Each pair's slack within the limit, and its two groups' variances along a last axis."""
         first, second = estimates.between(self.gap, self.rate, self.pairs)
@@ -72,6 +77,17 @@ class Constraints:
             by_rate = [one.worst(estimates, level) for one in hypotheses if one.gap == gap]
             found[gap.name] = gap.unfairness(gap.combine(by_rate))
         return found
+
+    def shown_at_least(self, estimates: RateEstimates, confidence: float) -> dict[str, np.ndarray]:
+        """Each gap's bound on its fair side. All pairs share the error, as any can fail."""
+        hypotheses = list(self.hypotheses())
+        z = z_score(1 - (1 - confidence) / max(sum(len(one.pairs) for one in hypotheses), 1))
+        return {
+            gap.name: gap.unfairness(
+                gap.combine([h.least(estimates, z) for h in hypotheses if h.gap == gap])
+            )
+            for gap in self.gaps
+        }
 
     def is_met(self, bounds: Mapping[str, np.ndarray]) -> np.ndarray:
         passes = [

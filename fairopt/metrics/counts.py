@@ -11,6 +11,7 @@ from typing import SupportsIndex
 import numpy as np
 
 UNKNOWN = "unknown"
+EACH_VALUE = ", each value"  # Ends the name of an attribute that undoes another's pooling.
 
 
 @dataclass(frozen=True)

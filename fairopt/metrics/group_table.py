@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairopt.metrics import intervals
-from fairopt.metrics.counts import UNKNOWN, divide
+from fairopt.metrics.counts import EACH_VALUE, UNKNOWN, divide
 from fairopt.metrics.estimates import SHOWN_Z
 from fairopt.metrics.intervals import Rates
 from fairopt.metrics.rates import SELECTION
@@ -23,16 +23,25 @@ def estimated(rates: Rates) -> np.ndarray:
 
 
 def reference_group_ids(
-    sample: Sample, decisions: np.ndarray, stated: Sequence[int] = ()
+    sample: Sample,
+    decisions: np.ndarray,
+    stated: Sequence[int] = (),
+    counts: np.ndarray | None = None,
 ) -> np.ndarray:
     """For each group, the one that its ratios are against: a `stated` one, or the most favoured
-    of those that are large enough to judge. It is -1 where there is none.
+    of those that count, by default the large enough. It is -1 where there is none.
+
+    A pooled column's own values keep the column's reference, if that is one of them.
     """
-    group_index, chosen = sample.spec.group_index, []
+    group_index = sample.spec.group_index
+    chosen: list[int] = []
     favoured = sample.by_group(decisions == sample.spec.favourable).values
+    counts = sample.people >= SMALL_GROUP if counts is None else counts
     for group_ids in map(group_index.known, range(len(group_index.attributes))):
-        large = group_ids[sample.people[group_ids] >= SMALL_GROUP]
+        large = group_ids[counts[group_ids]]
         best = large[favoured[large].argmax()] if len(large) else -1
+        pooled = {(group_index.names[n][0] + EACH_VALUE, group_index.group(n)) for n in chosen}
+        best = next((one for one in large if group_index.names[one] in pooled), best)
         chosen.append(next((one for one in stated if one in group_ids), best))
     return np.repeat(np.array(chosen), np.diff(group_index.starts))
 

@@ -27,6 +27,16 @@ class Sample:
     peers: "Sample | None" = None
     costs: np.ndarray | None = None
 
+    def __getitem__(self, rows: np.ndarray) -> "Sample":
+        """Without its peers and costs."""
+        return Sample(
+            self.spec,
+            self.group_ids[rows],
+            self.labels[rows],
+            self.weights[rows],
+            self.entities[rows],
+        )
+
     @cached_property
     def is_simple(self) -> bool:
         """Whether every row is one independent person of equal weight."""
@@ -48,10 +58,14 @@ class Sample:
         """The mean cost of a row and its interval's ends; NaN without costs."""
         if self.costs is None:
             return np.full(3, np.nan)
-        paid, shares = self.costs * (decisions != self.labels), self.weights / self.weights.sum()
-        mean = shares @ paid
-        margin = SHOWN_Z * np.sqrt(self._power_sums(None, shares * (paid - mean), 2)[0])
-        return np.array([mean, max(mean - margin, 0), mean + margin])
+        return self.mean(self.costs * (decisions != self.labels)).clip(min=0)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Over everyone, and its interval's ends."""
+        shares = self.weights / self.weights.sum()
+        mean = shares @ values
+        margin = SHOWN_Z * np.sqrt(self._power_sums(None, shares * (values - mean), 2)[0])
+        return mean + np.array([0, -margin, margin])
 
     def has_same_rows(self, other: "Sample") -> bool:
         names = ("labels", "weights", "entities")

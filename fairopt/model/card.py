@@ -12,14 +12,36 @@ from fairopt.model.own_model import OwnModel
 
 def confirmation_text(card: Mapping[str, Any]) -> str:
     if not card["confirmed"]:
-        return "Unconfirmed: no bound on this model's gaps has been tested."
+        return "Unconfirmed: no bound on this model's gaps has been confirmed."
     against = f", each group against {card['reference']}" if card["reference"] else ""
-    skipped = ", ".join(map(repr, card["groups_not_covered"]))
-    return (
+    sentences = [
         f"Confirmed at {100 * card['confidence']:g}% confidence on the test rows: "
         f"{limits_text(card['limits'])}{against}. Bounds: {limits_text(card['bounds'])}."
-        + (f" Nothing is confirmed for {skipped}." if skipped else "")
-    )
+    ]
+    if skipped := ", ".join(map(repr, card["groups_not_covered"])):
+        sentences.append(f"Nothing is confirmed for {skipped}.")
+    if beyond := [
+        name for name, limit in card["limits"].items() if _reaches_past(card, name, limit)
+    ]:
+        is_other = card.get("has_own_references") or skipped
+        why = "also makes other comparisons, and " if is_other else ""
+        sentences.append(
+            f"The interval shown for {' and '.join(beyond)} reaches past the limit, since it "
+            f"{why}is two-sided at 95%, and a bound is one-sided."
+        )
+    if requests := card.get("requests"):
+        more = (
+            " different requests, and the confidence covers each alone"
+            if requests > 1
+            else " request"
+        )
+        sentences.append(f"With this one, these test rows had answered {requests}{more}.")
+    return " ".join(sentences)
+
+
+def _reaches_past(card: Mapping[str, Any], name: str, limit: float) -> bool:
+    low, high = (card[f"test_{name}_{end}"] for end in ("low", "high"))
+    return low is not None and (high > limit if card["bounds"][name] <= limit else low < limit)
 
 
 def rule_lines(columns: list[Column], own: OwnModel | None) -> Iterator[str]:
@@ -51,6 +73,7 @@ def card_lines(
     yield f"Data fingerprint: {card['fingerprint']}"
     yield ""
     yield confirmation_text(card)
+    yield from card.get("summary", [])
     yield ""
     yield "On the test rows, with 95% intervals:"
     for name, title in card.get("shown", MetricSpec(GroupIndex([])).titles).items():

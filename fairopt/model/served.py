@@ -1,7 +1,7 @@
 """The model that users ship: it scores raw rows, and needs neither torch nor a group."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,15 +11,19 @@ import numpy as np
 import pandas as pd
 
 from fairopt import files
+from fairopt.config import as_list
 from fairopt.data.columns import Column, filled, read_columns
 from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
 from fairopt.data.table import Table, as_table
-from fairopt.errors import InputError, counted, warn
+from fairopt.errors import InputError, counted, in_python_terms, warn
+from fairopt.metrics.limits import Limits
 from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
 from fairopt.model.card import card_lines, rule_lines
+from fairopt.model.checking import Check, check_table, named_groups, settings_of, with_columns
 from fairopt.model.explain import shap_values
+from fairopt.model.mlflow_format import write_mlflow_files
 from fairopt.model.own_model import OwnModel
 from fairopt.model.predictor import Predictor, score_codes
 from fairopt.model.reasons import Wording, harm_of, letter_columns, ranked
@@ -47,6 +51,7 @@ class FairModel:
     card: dict[str, Any]
     accepted: np.ndarray | None = None  # Profiles of the accepted, the most narrowly so first.
     own: OwnModel | None = None
+    rules: dict[str, Any] | None = None  # How its study read groups and outcomes.
 
     def __repr__(self) -> str:
         state = "confirmed" if self.card.get("confirmed") else "unconfirmed"
@@ -136,6 +141,35 @@ class FairModel:
             letter_columns(self._harm(values, codes, usual), *parts), table.frame.index
         )
 
+    @in_python_terms()
+    def check(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        sensitive: str | Sequence[str] = (),
+        confidence: float | None = None,
+        **limits: Any,
+    ) -> Check:
+        """Test its confirmed limits on new people, or else those stated as in `FairSearch.select`.
+
+        The groups and outcomes may also be columns of `X`. Limits on selection rates need no `y`.
+        Only a model of format 1 needs its study's `sensitive` rules.
+        """
+        settings = settings_of(self, as_list(sensitive))
+        given = named_groups(sensitive_features, settings.sensitive, self.card["attributes"])
+        given |= {} if y is None else {self.labels.target: y}
+        if sample_weight is not None:
+            settings = settings.model_copy(update={"weight": "sample_weight"})
+            given["sample_weight"] = sample_weight
+        table = with_columns(self._table(X), given)
+        result = check_table(self, table, settings, Limits(**limits), confidence)
+        for notice in result.notices:
+            warn(notice)
+        return result
+
     def card_text(self) -> str:
         """The model card: what it reads, its figures, and what was confirmed."""
         return (
@@ -150,11 +184,12 @@ class FairModel:
             + "\n"
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as a new folder of weights and JSON."""
-        folder = Path(path)
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise InputError(f"{folder} exists already. Choose another folder, or remove it.")
+    def save(self, path: str | os.PathLike[str], logged: Mapping[str, str] | None = None) -> None:
+        """Write a new folder of weights and JSON, which is also an MLflow model.
+
+        `logged` are further entries for its `MLmodel` file.
+        """
+        folder = check_new_folder(Path(path))
         arrays, predictor = self.predictor.pack()
         content = {
             "format": MODEL_FORMAT,
@@ -162,6 +197,7 @@ class FairModel:
             "labels": asdict(self.labels),
             "calibration": asdict(self.calibration),
             "encoder": self.encoder.to_json(),
+            "rules": self.rules,
             "estimator": self.own and self.own.to_json(),
         }
         arrays |= {} if self.accepted is None else {"accepted": self.accepted}
@@ -171,8 +207,10 @@ class FairModel:
                 files.write_arrays(draft / "base.safetensors", *self.predictor.base.packed)
             files.write_text(draft / "model-card.txt", self.card_text())
             files.write_json(draft / "model.json", content)
+            if self.own is None or self.own.booster:
+                write_mlflow_files(draft, self, logged or {})
 
-    def read(self, X: Any) -> tuple[np.ndarray, list[Finding]]:
+    def read(self, X: Any, fills: bool = True) -> tuple[np.ndarray, list[Finding]]:
         """The rows' codes, and the ways in which they are unlike the training rows."""
         notices: list[str] = []
         table, at = self._table(X), self.encoder.base_score
@@ -188,7 +226,10 @@ class FairModel:
             *map(Finding, notices),
             *unfamiliar_columns(self.encoder, codes, len(self._columns)),
         ]
-        return filled(self.encoder.columns, codes), findings
+        return filled(self.encoder.columns, codes) if fills else codes, findings
+
+    def says_yes(self, codes: np.ndarray) -> np.ndarray:
+        return self._margins(filled(self.encoder.columns, codes)) > 0
 
     def _codes(self, X: Any) -> np.ndarray:
         if isinstance(X, Coded):
@@ -268,6 +309,12 @@ def explain_models(
     return shap_values(score_by_row, numbers[len(background) :], numbers[: len(background)])[0]
 
 
+def check_new_folder(folder: Path) -> Path:
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists already. Choose another folder, or remove it.")
+    return folder
+
+
 def load_model(path: str | os.PathLike[str], estimator: Any = None) -> FairModel:
     """Open a folder that `FairModel.save` or `fairopt select` wrote.
 
@@ -296,5 +343,10 @@ def load_model(path: str | os.PathLike[str], estimator: Any = None) -> FairModel
     if estimator is not None and own is None:
         raise InputError("This model corrects no estimator of yours, so it takes none.")
     return FairModel(
-        encoder, predictor, calibration, *parts, own and own.joined_to(estimator, encoder)
+        encoder,
+        predictor,
+        calibration,
+        *parts,
+        own and own.joined_to(estimator, encoder),
+        content.get("rules"),
     )

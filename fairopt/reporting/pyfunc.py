@@ -1,15 +1,14 @@
 """What `mlflow.pyfunc.load_model` calls for a logged model. No pickle is involved.
 
-Every logged model names this module, so its path is part of the stored format.
+Every saved model names this module, so its path is part of the stored format.
 """
 
-import io
 from typing import Any
 
 import pandas as pd
 
 from fairopt.model.served import FairModel, load_model
-from fairopt.tracking.internals import CSV_TEXT, keep_the_text_of_csv_requests
+from fairopt.tracking.internals import keep_the_text_of_csv_requests
 
 
 class LoggedModel:
@@ -18,8 +17,6 @@ class LoggedModel:
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """Score raw rows, giving the columns `prediction` and `score`."""
-        if text := getattr(model_input, "attrs", {}).get(CSV_TEXT):
-            model_input = pd.read_csv(io.StringIO(text), dtype="str", keep_default_na=False)
         return self._model.decide(model_input)
 
     def get_raw_model(self) -> FairModel:

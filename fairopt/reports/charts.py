@@ -36,14 +36,19 @@ def report_chart(
     is_counted = trials.objective != AUC.name and not cost_columns(study.config.costs)
     if is_counted and not trials.failed[trials.unpenalised]:
         plot.traces.append(_threshold_curve(study, gap))
-    plot.dots(study.records(trials.front()), None, color=GREY, size=5)
+    others = sorted(set(trials.front()) - {record["trial"] for record in clickable})
+    plot.dots(study.records(others), "others on the front", color=GREY, size=5)
     unpenalised = study.records([trials.unpenalised])
-    plot.dots(unpenalised, "no penalty", color="black", size=15, symbol="square-open")
-    plot.incumbent(study)
-    plot.dots(clickable, "models on the front", color=colour(0), size=9)
     plot.dots(
-        study.records(chosen), "model shown below", color=colour(3), size=19, symbol="circle-open"
+        unpenalised,
+        "your own model" if study.config.base_score else "no penalty",
+        color="black",
+        size=15,
+        symbol="square-open",
     )
+    plot.incumbent(study)
+    plot.dots(clickable, "models in this report", color=colour(0), size=9)
+    plot.dots(study.records(chosen), "model shown", color=colour(3), size=19, symbol="circle-open")
     plot.traces[-1]["hoverinfo"] = "skip"
     return plot.chart(view_limits(study, gap))
 
@@ -110,18 +115,17 @@ class _Plot:
         self._titles = {name: escape(title, quote=False) for name, title in spec.titles.items()}
         self.traces: list[Chart] = []
 
-    def dots(self, records: Sequence[Record], name: str | None, **marker: Any) -> None:
+    def dots(self, records: Sequence[Record], name: str, **marker: Any) -> None:
         self.traces.append(
             {
-                "name": escape(name or "", quote=False),
-                "showlegend": name is not None,
+                "name": escape(name, quote=False),
                 "mode": "markers",
                 "marker": marker,
                 "x": [record[f"{self._part}_{self._gap}"] for record in records],
                 "y": [record[f"{self._part}_{self._objective}"] for record in records],
                 "customdata": [record["trial"] for record in records],
                 "text": list(map(self._hover, records)),
-                "hoverinfo": "text" if name else "skip",
+                "hoverinfo": "text",
             }
         )
 

@@ -116,12 +116,69 @@ def compare(
     for front, summary in zip(fronts, figures["fronts"], strict=True):
         others = [replace(front, study=study) for study in repeats.get(front.study.name, [])]
         others = [other for other in others if other.numbers]
+        summary |= _verdict(front, fronts[0], summary, box) if front is not fronts[0] else {}
         summary |= {"seeds": 1 + len(others), "mean_front": _mean_front([front, *others])}
     means = {one["name"]: one["mean_front"] for one in figures["fronts"] if one["mean_front"]}
     lines = {front.name: front.study.records(front.numbers) for front in fronts}
     chart = charts.comparison_chart(lines, means, objective, gap, studies)
     terms = {"titles": spec.titles, "sign": spec.gaps[gap].sign}
     return figures, render("comparison.html", **figures, **terms, charts=[chart])
+
+
+def _verdict(front: Front, first: Front, summary: Record, box: Box | None) -> Record:
+    """`better` or `worse` than the first front, a `tie`, or `unranked`."""
+    difference, low, high = (summary[f"area_difference{end}"] for end in ENDINGS)
+    pair = f"{front.name!r} and {first.name!r}"
+    for is_so, why in (
+        (
+            _measuring(front.study) != _measuring(first.study),
+            "they measure the gap between different groups, or in different ways",
+        ),
+        (
+            not summary["paired"],
+            "they don't share their test rows, so a difference may come from the rows alone",
+        ),
+        (
+            box is None,
+            "the unpenalised model's gap, or its lead over guessing, can't be told from zero",
+        ),
+        (low is None, f"a difference in {front.objective} has no interval"),
+    ):
+        if is_so:
+            return {"verdict": "unranked", "verdict_text": f"{pair} can't be ranked: {why}."}
+    if low <= 0 <= high:
+        text = (
+            f"{pair} tie: their areas differ by {difference:+.3f} (95%: {low:+.3f} to "
+            f"{high:+.3f}), which is within noise."
+        )
+        return {"verdict": "tie", "verdict_text": text}
+    (worse, better), (least, most) = (
+        (first, front)[:: 1 if difference > 0 else -1],
+        sorted(map(abs, (low, high))),
+    )
+    text = (
+        f"{better.name!r} has a better front than {worse.name!r}, by more than the test rows' "
+        f"noise: its area is larger by {abs(difference):.3f} (95%: {least:.3f} to {most:.3f})."
+    )
+    return {"verdict": "better" if difference > 0 else "worse", "verdict_text": text}
+
+
+def _measuring(study: Study) -> list[object]:
+    spec = study.spec
+    groups = [one for one in spec.group_index.attributes if one.is_constrained]
+    references = {spec.group_index.names[one] for one in spec.references}
+    return [groups, references, spec.favourable, spec.eo_rate, spec.eodds]
+
+
+def front_area(study: Study, gap: str) -> float | None:
+    """That of the study's best method; None where it is undefined."""
+    fronts = [Front(name, study, name, study.trials.objective, gap) for name in study.trials.firsts]
+    box = _box(fronts[0], _reference(fronts))
+    return (
+        None
+        if box is None
+        else max(box.area(front.costs("test")[front.numbers]) for front in fronts)
+    )
 
 
 def _mean_front(fronts: list[Front]) -> list[Record]:
@@ -227,10 +284,7 @@ def _notes(studies: Sequence[Study], objective: str) -> list[str]:
                 f"{study.name!r} and {first.name!r} don't share their test rows, so there are no "
                 "paired intervals, and a difference may come from the rows alone."
             )
-        groups = [
-            [a for a in s.spec.group_index.attributes if a.is_constrained] for s in (study, first)
-        ]
-        if groups[0] != groups[1]:
+        if _measuring(study)[:2] != _measuring(first)[:2]:
             notes.append(
                 f"{study.name!r} and {first.name!r} measure their gaps between different groups."
             )

@@ -1,12 +1,10 @@
 """The report: one page on what a study's models do to each group, for any reader."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from fairopt.config import as_list
+from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
 from fairopt.metrics import group_table, pareto
 from fairopt.metrics.counts import divide
@@ -14,13 +12,15 @@ from fairopt.metrics.estimates import SHOWN_Z
 from fairopt.metrics.intervals import auc_interval
 from fairopt.metrics.objectives import BalancedAccuracy, auc_of_histogram
 from fairopt.metrics.rates import FPR, SELECTION, TPR
-from fairopt.model.card import confirmation_text
+from fairopt.model.card import confirmation_text, rule_lines
 from fairopt.reports import charts
 from fairopt.reports.html import render
-from fairopt.selection.effects import changes, spec_against
-from fairopt.selection.models import calibration_of
+from fairopt.selection.effects import Predecessor, changes, predecessor_of, spec_against
+from fairopt.selection.models import calibration_of, own_model_of
+from fairopt.selection.picking import featured, records_of
+from fairopt.selection.statement import headline, requests_since
 from fairopt.storage.study import Study
-from fairopt.storage.summary import no_front, roles
+from fairopt.storage.summary import no_front, roles, standing
 from fairopt.storage.trials import Record
 
 _MOST_MODELS, _MOST_GROUP_ROWS, _MOST_COLUMNS = 32, 600, 12
@@ -32,54 +32,56 @@ class Section:
 
     record: Record
     role: str
+    headline: str
+    confirmation: str
     groups: list[Record]
-    levelling: list[Record]
-    reasons: list[Record]
-    carriers: dict[str, Any] | None
+    adverse: Record | None
+    columns: list[Record]
 
 
-def report_page(study: Study, chosen: Record | None) -> str:
-    """`chosen` is a record from `select`, or None where the study has no model to choose."""
-    trials = study.trials
-    first = [chosen["trial"]] if chosen else []
+def report_page(study: Study, trial: int | None = None) -> str:
+    """It opens on this trial, or else on the chosen one, or else on the knee."""
+    trials, chosen = study.trials, featured(study)
+    first = [n for n in (chosen if trial is None else trial,) if n is not None]
     front = np.array(trials.front(), dtype=int)
     most = int(np.clip(_MOST_GROUP_ROWS // study.spec.group_index.size, 4, _MOST_MODELS))
     spread = front[pareto.spread_evenly(trials.costs()[front, 1], most)].tolist()
-    numbers = sorted({*first, *spread, *roles(study)}, key=lambda n: -trials.costs()[n, 1])
-    stated = (chosen.get("references") or as_list(chosen.get("reference"))) if chosen else []
-    reference = spec_against(study, stated).references
-    records = study.records(numbers)
+    numbers = {*first, *spread, *roles(study), *standing(study)}
+    records = records_of(study, sorted(numbers, key=lambda n: (-trials.costs()[n, 1], n)))
+    before = predecessor_of(study)
     return render(
         "report.html",
         study=study,
         labels=Labels(**study.metadata.labels),
         titles=study.spec.titles,
-        chosen=chosen,
+        opening=first[0] if first else None,
         no_front=no_front(study),
-        confirmation=confirmation_text(chosen) if chosen else None,
-        baseline=study.records([trials.unpenalised])[0],
-        sections=[_section(study, record, reference) for record in records],
+        rules=rule_lines(Encoder.from_json(study.metadata.encoder).columns, own_model_of(study)),
+        before=before,
+        sections=[_section(study, record, before) for record in records],
         beating=_beating_the_incumbent(study),
         charts=[charts.report_chart(study, gap, records, first) for gap in trials.gaps],
     )
 
 
-def _section(study: Study, record: Record, reference: Sequence[int]) -> Section:
+def _section(study: Study, record: Record, before: Predecessor | None) -> Section:
     trial, sample = record["trial"], study.samples["test"]
-    decisions = study.decisions(trial, "test")
-    references = group_table.reference_group_ids(sample, decisions, reference)
+    decisions, stated = study.decisions(trial, "test"), spec_against(study, record["references"])
+    references = group_table.reference_group_ids(sample, decisions, stated.references)
     columns = group_table.decision_columns(sample, decisions, references)
     columns |= group_table.outcome_columns(sample, decisions) | _score_columns(study, trial)
-    has_baseline = not study.trials.failed[study.trials.unpenalised]
-    columns |= changes(study, trial) if has_baseline else {}
+    columns |= changes(study, before.decisions, decisions) if before else {}
     extras = {"against": group_table.reference_names(sample, references)}
+    groups = group_table.group_records(sample, columns, extras)
+    burdened = [g for g in groups if (g["adverse_ratio_low"] or 0) > 1 and g["adverse_ratio"]]
     return Section(
         record,
-        roles(study).get(trial, ""),
-        group_table.group_records(sample, columns, extras),
-        _levelling(study, trial, columns) if has_baseline else [],
-        _reasons(study, trial),
-        _carriers(study, trial),
+        ", ".join(filter(None, [standing(study).get(trial), roles(study).get(trial)])),
+        headline(study, trial),
+        " ".join([confirmation_text(record), *requests_since(study, record)]),
+        groups,
+        max(burdened, key=lambda group: group["adverse_ratio_low"], default=None),
+        _columns(study, trial),
     )
 
 
@@ -103,70 +105,22 @@ def _score_columns(study: Study, trial: int) -> group_table.Columns:
     }
 
 
-def _extremes(study: Study) -> list[tuple[int, int]]:
-    """For each constrained attribute, the least and the most favoured group without a penalty."""
-    counts = study.trials.counts_on("val")[study.trials.unpenalised]
-    favoured = divide(counts[..., study.spec.favourable].sum(axis=1), counts.sum(axis=(1, 2)))
-    return [
-        (int(group_ids[favoured[group_ids].argmin()]), int(group_ids[favoured[group_ids].argmax()]))
-        for group_ids in study.spec.compared(SELECTION)
-    ]
-
-
-def _levelling(study: Study, trial: int, columns: group_table.Columns) -> list[Record]:
-    """Whether the least favoured group gained, or the most favoured one merely lost."""
-    names, change = study.spec.group_index.names, columns["favourable_change"]
+def _columns(study: Study, trial: int) -> list[Record]:
+    """Those that the correction leans on most, or else those that the model does."""
+    if not (summary := study.explanation(trial)):
+        return []
+    importance, absent = summary["importance"], np.nan * summary["importance"]
+    leaning, proxy = summary.get("leaning", absent), summary.get("proxy", absent[None])
+    sizes = leaning if np.nansum(leaning) else importance
     return [
         {
-            "behind": names[behind][1],
-            "ahead": names[ahead][1],
-            "behind_change": change[:, behind],
-            "ahead_change": change[:, ahead],
-            "is_only_down": bool(change[0, ahead] < 0 and change[0, behind] <= 0),
+            "column": study.columns[at],
+            "importance": importance[at],
+            "leaning": leaning[at] if np.nansum(leaning) else None,
+            "proxy": proxy[:, at].tolist(),
+            "share": sizes[at] / (sizes.max() or 1),
         }
-        for behind, ahead in _extremes(study)
-        if trial != study.trials.unpenalised
-    ]
-
-
-def _reasons(study: Study, trial: int) -> list[Record]:
-    before, after = (study.explanation(n) for n in (study.trials.unpenalised, trial))
-    return (
-        _paired_bars(study, before["importance"], after["importance"]) if before and after else []
-    )
-
-
-def _carriers(study: Study, trial: int) -> dict[str, Any] | None:
-    """Each column's part in the difference between two groups' average scores."""
-    before, after = (study.explanation(n) for n in (study.trials.unpenalised, trial))
-    if not (before and after and _extremes(study)):
-        return None
-    behind, ahead = _extremes(study)[0]
-    sign = 1 if study.spec.favourable else -1
-    parts = [
-        sign * (one["group_means"][ahead] - one["group_means"][behind]) for one in (before, after)
-    ]
-    if not np.isfinite(parts).all():
-        return None
-    names = study.spec.group_index.names
-    return {
-        "behind": names[behind][1],
-        "ahead": names[ahead][1],
-        "people": int(after["group_rows"][[behind, ahead]].sum()),
-        "rows": _paired_bars(study, *parts),
-    }
-
-
-def _paired_bars(study: Study, before: np.ndarray, after: np.ndarray) -> list[Record]:
-    sizes = np.maximum(np.abs(before), np.abs(after))
-    return [
-        {
-            "column": study.columns[i],
-            "before": before[i],
-            "after": after[i],
-            "scale": sizes.max() or 1,
-        }
-        for i in np.argsort(-sizes)[:_MOST_COLUMNS]
+        for at in np.argsort(-sizes)[:_MOST_COLUMNS]
     ]
 
 

@@ -8,18 +8,22 @@ from fairopt.data.labels import Labels
 from fairopt.files import under
 from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
+from fairopt.model.checking import RULE_KEYS
 from fairopt.model.own_model import OwnModel
 from fairopt.model.predictor import Predictor
 from fairopt.model.served import FairModel
-from fairopt.selection.picking import Request, select
+from fairopt.selection.picking import Request, records_of, select
+from fairopt.selection.statement import UNCONFIRMED
 from fairopt.storage.study import Study
 from fairopt.storage.trials import Record
 
 
-def models_of(study: Study, numbers: Sequence[int]) -> list[FairModel]:
-    """These trials' models, with nothing confirmed about them."""
-    unconfirmed: Record = {"confirmed": False, "bounds": {}}
-    return _models(study, [record | unconfirmed for record in study.records(numbers)])
+def models_of(
+    study: Study, numbers: Sequence[int], with_statements: bool = True
+) -> list[FairModel]:
+    """These trials' models. Without their statements they are quicker to build."""
+    bare = [record | UNCONFIRMED for record in study.records(numbers)]
+    return _models(study, records_of(study, numbers) if with_statements else bare)
 
 
 def chosen_model(study: Study, request: Request) -> FairModel:
@@ -61,7 +65,8 @@ def _models(study: Study, records: list[Record]) -> list[FairModel]:
         "fingerprint": study.metadata.fingerprint,
         "shown": {name: study.spec.titles[name] for name in shown},
     }
-    own = own_model_of(study)
+    own, settings = own_model_of(study), study.config.model_dump(mode="json", include=RULE_KEYS)
+    rules = {"settings": settings, "spec": study.spec.to_json()}
     return [
         FairModel(
             encoder,
@@ -71,6 +76,7 @@ def _models(study: Study, records: list[Record]) -> list[FairModel]:
             record | origin,
             study.details(record["trial"], "accepted")[0].get("accepted"),
             own,
+            rules,
         )
         for predictor, record in zip(predictors, records, strict=True)
     ]

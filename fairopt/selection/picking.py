@@ -1,56 +1,44 @@
 """Choosing one of a study's trials: by number, by a budget, or by a loss of performance."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from numbers import Real
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fairopt.config import as_list
 from fairopt.data.groups import find_references
-from fairopt.errors import InputError, NoModelFound, listing, unknown
+from fairopt.errors import InputError, NoModelFound
 from fairopt.metrics.constraints import Constraints
 from fairopt.metrics.estimates import RateEstimates
-from fairopt.metrics.gaps import IMPACT_RATIO, level_limits
+from fairopt.metrics.limits import Limits, check_share
 from fairopt.metrics.objectives import Cost
 from fairopt.metrics.rates import SELECTION
 from fairopt.metrics.spec import MetricSpec
-from fairopt.metrics.wording import defined, limits_text
+from fairopt.metrics.wording import defined
 from fairopt.selection.confirmation import Candidates
-from fairopt.selection.effects import against_references, spec_against, warnings_about
+from fairopt.selection.effects import spec_against
 from fairopt.selection.refusal import unconfirmable, unmet
+from fairopt.selection.statement import UNCONFIRMED, claim_of, described
 from fairopt.storage.study import Study
 from fairopt.storage.summary import no_front
 from fairopt.storage.trials import Record
 
 
-@dataclass(frozen=True)
-class Request:
+@dataclass(frozen=True, kw_only=True)
+class Request(Limits):
     """With no trial, limit or loss, the knee of the front is asked for."""
 
     trial: int | None = None
-    max_gap: Mapping[str, float] | None = field(default_factory=dict)
-    min_ratio: float | None = None
     max_accuracy_loss: float | None = None
     confidence: float = 0.95
     reference: str | Sequence[str] | None = None
     skip_small_groups: bool = False
-    floor: Mapping[str, float] | None = None
-    ceiling: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
-        for name, example in (("max_gap", "dp"), ("floor", "tpr"), ("ceiling", "fpr")):
-            if not isinstance(given := getattr(self, name), Mapping | None):
-                raise InputError(
-                    f"{name} takes limits by name, such as {{{example!r}: 0.1}}; got {given!r}."
-                )
-        if IMPACT_RATIO in (self.max_gap or {}):
-            raise InputError("The impact ratio has a least value, not a most: use --min-ratio.")
-        for name, share in {**self.limits, "the loss": self.max_accuracy_loss or 0}.items():
-            if not isinstance(share, Real) or not 0 <= share <= 1:
-                raise InputError(
-                    f"The limit on {name} is a share from 0 to 1, such as 0.05; got {share!r}."
-                )
+        super().__post_init__()
+        check_share("the loss", self.max_accuracy_loss or 0)
         if self.confidence != 0 and not 0.5 <= self.confidence < 1:
             raise InputError(
                 f"The confidence is 0, or from 0.5 to below 1; got {self.confidence:g}."
@@ -60,24 +48,8 @@ class Request:
                 "Choose by one of: a trial, limits on gaps, the ratio or rates, a loss of accuracy."
             )
 
-    @property
-    def limits(self) -> dict[str, float]:
-        ratio = {} if self.min_ratio is None else {IMPACT_RATIO: self.min_ratio}
-        return {
-            **(self.max_gap or {}),
-            **ratio,
-            **level_limits(self.floor or {}, self.ceiling or {}),
-        }
-
     def check(self, spec: MetricSpec) -> None:
-        differences = [name for name, gap in spec.gaps.items() if gap.is_difference]
-        for kind, names, known in (
-            ("gap", self.max_gap or {}, differences),
-            ("rate", {**(self.floor or {}), **(self.ceiling or {})}, [r.name for r in spec.rates]),
-        ):
-            for name in names:
-                if name not in known:
-                    raise unknown(kind, name, known)
+        super().check(spec)
         find_references(spec.group_index, as_list(self.reference))
 
 
@@ -87,7 +59,7 @@ def select(study: Study, request: Request) -> Record:
     spec = spec_against(study, as_list(request.reference))
     if request.trial is None and not study.trials.front():
         raise NoModelFound(no_front(study))
-    outcome: Record = {"confirmed": False, "bounds": {}}
+    outcome: Record = UNCONFIRMED
     if request.limits:
         number, outcome = _within_budget(study, request, spec)
     elif request.max_accuracy_loss is not None:
@@ -100,34 +72,24 @@ def select(study: Study, request: Request) -> Record:
             f"Trial {number} is degenerate: it hardly ever gives one of the answers, "
             "or does no better than chance."
         )
-    named = ["=".join(spec.group_index.names[one]) for one in spec.references]
-    outcome |= {"reference": " and ".join(named) or None, "references": named}
-    outcome["warnings"] = warnings_about(study, number) + _unmet_levels(study, request, number)
-    outcome["against_reference"] = against_references(study, number, spec.references)
-    ahead = [g["group"] for g in outcome["against_reference"] if (g["impact_ratio_low"] or 0) > 1]
-    if ahead and request.min_ratio is not None:
-        outcome["warnings"].append(
-            f"The reference gets the favourable decision less often than {listing(ahead)}, and "
-            "a least ratio against it does not limit how much less."
-        )
-    return study.records([number])[0] | outcome
+    outcome = outcome | {"references": as_list(request.reference)}
+    if not outcome["confirmed"] and number in (confirmed := study.confirmations):
+        outcome = claim_of(confirmed[number])
+    return described(study, study.records([number])[0], outcome)
 
 
-def featured(study: Study) -> Record | None:
-    """The last selection, or else the knee; None where the study has no front."""
-    return study.last_selection or (select(study, Request()) if study.trials.front() else None)
-
-
-def _unmet_levels(study: Study, request: Request, number: int) -> list[str]:
-    """The study's floors and ceilings that this request says nothing of, and the model breaks."""
-    gaps, measures = study.spec.gaps, study.trials.measures["val"]
+def records_of(study: Study, numbers: Sequence[int]) -> list[Record]:
+    """These trials' records, each with what has been confirmed about it."""
+    known = study.confirmations | {one["trial"]: one for one in [study.last_selection] if one}
     return [
-        f"The study asked for {limits_text({name: limit})}, and this model has "
-        f"{measures[name][number]:.3f} on the validation rows."
-        for name, limit in study.config.levels.items()
-        if name not in request.limits
-        and gaps[name].unfairness(measures[name][number]) > gaps[name].unfairness(limit)
+        described(study, one, claim_of(known.get(one["trial"], UNCONFIRMED)))
+        for one in study.records(numbers)
     ]
+
+
+def featured(study: Study) -> int | None:
+    """The last trial that was selected, or else the knee; None where the study has no front."""
+    return last["trial"] if (last := study.last_selection) else study.trials.landmarks().get("knee")
 
 
 def _within_budget(study: Study, request: Request, spec: MetricSpec) -> tuple[int, Record]:
@@ -136,7 +98,11 @@ def _within_budget(study: Study, request: Request, spec: MetricSpec) -> tuple[in
     performance = -trials.costs()[numbers, 0]
     skips = request.skip_small_groups or not confidence
     constraints = Constraints(spec, request.limits, skips)
+    asked = repr([sorted(request.limits.items()), confidence, sorted(spec.references), skips])
+    key = hashlib.sha256(asked.encode()).hexdigest()[:16]
     if confidence:
+        with suppress(OSError):  # The caller says so if the folder can't be written to.
+            study.note_request(key)
         estimates = study.estimates(numbers.tolist())
         candidates = Candidates(performance, _planning(study, numbers), estimates)
         if (position := candidates.confirm(constraints, confidence)) is None:
@@ -155,6 +121,8 @@ def _within_budget(study: Study, request: Request, spec: MetricSpec) -> tuple[in
         "confidence": confidence,
         "limits": request.limits,
         "groups_not_covered": constraints.not_covered(),
+        "skips_small_groups": skips,
+        "requests": len({*study.requests, key}) if confidence else 0,
     }
 
 

@@ -61,7 +61,9 @@ def _nearest(study: Study, constraints: Constraints, record: Record) -> str:
 
 
 def _more_rows(study: Study, factors: dict[int, float] | None) -> str:
-    if not factors:
+    if factors == {}:
+        return "Its validation estimate is well within the budget, so the test rows may be unlucky."
+    if factors is None:
         return (
             "More rows alone would not do: its estimate is over the budget, or a rate has no rows."
         )

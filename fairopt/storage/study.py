@@ -194,11 +194,15 @@ class Study:
         return records
 
     @cached_property
+    def incumbent_decisions(self) -> Arrays:
+        return under("incumbent", self.storage.get("rows", ["incumbent"])[0])
+
+    @cached_property
     def incumbent(self) -> Record | None:
         """The current system's figures, named as a trial's are."""
         if not self.config.incumbent:
             return None
-        decisions = under("incumbent", self.storage.get("rows", ["incumbent"])[0])
+        decisions = self.incumbent_decisions
         record: Record = {"trial": None, "method": "incumbent"}
         for part, sample in self.samples.items():
             measures = self.spec.measure(sample.counts(decisions[part]))
@@ -216,7 +220,23 @@ class Study:
         return self.storage.get("selections/last")[1] if self.storage.names("selections") else None
 
     def note_selection(self, record: Record) -> None:
+        if (last := self.last_selection) and last["confirmed"]:
+            self.storage.put(f"selections/{last['trial']:06}", {}, last)
         self.storage.put("selections/last", {}, record)
+
+    @property
+    def confirmations(self) -> dict[int, Record]:
+        """By trial, the last that was confirmed about it."""
+        records = (self.storage.get(name)[1] for name in self.storage.names("selections"))
+        return {record["trial"]: record for record in records if record["confirmed"]}
+
+    @property
+    def requests(self) -> list[str]:
+        """A key for each different request that the test rows have answered, yes or no."""
+        return [name.removeprefix("requests/") for name in self.storage.names("requests")]
+
+    def note_request(self, key: str) -> None:
+        self.storage.put(f"requests/{key}", {}, {})
 
     def keep_estimator(self, estimator: object, description: Json) -> None:
         self.estimator = estimator
@@ -234,7 +254,9 @@ class Study:
         self.storage.put(f"shap/{trial:06}", summary, {})
 
     def explanation(self, trial: int) -> Arrays | None:
-        """A trial's SHAP `importance` (columns) and `group_means` (groups, columns), if stored."""
+        """If stored, by column: a trial's SHAP `importance`, its correction's `leaning`, and each
+        constrained attribute's `proxy` strength. Format 1 has only the first.
+        """
         name = f"shap/{trial:06}"
         return self.storage.get(name)[0] if name in self.storage.names("shap") else None
 

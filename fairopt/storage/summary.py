@@ -47,6 +47,14 @@ def roles(study: Study) -> dict[int, str]:
     return {number: ", ".join(names) for number, names in named.items()}
 
 
+def standing(study: Study) -> dict[int, str]:
+    """Which trial is "chosen", and which are "confirmed"."""
+    named, last = dict.fromkeys(study.confirmations, "confirmed"), study.last_selection
+    if last:
+        named[last["trial"]] = "chosen, confirmed" if last["confirmed"] else "chosen"
+    return named
+
+
 def digest(study: Study, most: int = 8) -> list[int]:
     """The landmarks and a few trials along the front, from the widest first gap down."""
     trials = study.trials

@@ -8,9 +8,7 @@ from fairopt.reports import plots
 from fairopt.reports.charts import front_page
 from fairopt.reports.front_plot import front_plot
 from fairopt.reports.plane_plots import plane_plot
-from fairopt.reports.report import report_page
 from fairopt.search.surface import plane_of
-from fairopt.selection.picking import featured
 from fairopt.spreadsheet import csv_text
 from fairopt.storage.study import Study
 from fairopt.storage.summary import roles
@@ -29,7 +27,6 @@ def write_study_artifacts(study: Study, folder: Path) -> None:
         "trials.csv": csv_text(study.records()),
         "front.png": plots.png(front_plot(study)),
         "front.html": front_page(study),
-        "report.html": report_page(study, featured(study)),
     }
     if plane := plane_of(trials):
         lines = {name: line and asdict(line) for name, line in plane.lines.items()}

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from fairopt.storage.home import Home
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Experiment
 
 # MLflow reads these as it is imported. Without them it sends telemetry and fetches a catalogue.
 PRIVATE_ENVIRONMENT = {
@@ -86,9 +87,18 @@ class Connection:
     def is_embedded(self) -> bool:
         return self.destination.address is None
 
-    def experiment(self, name: str) -> str:
-        """The id of the experiment with this name, which is created or restored if need be."""
-        found = self.client.get_experiment_by_name(name)
+    def find_experiment(self, name: str, studies: Sequence[str] = ()) -> "Experiment | None":
+        """The one that was made for one of these studies, whatever it is called now; or by name."""
+        for study in studies:
+            for found in self.client.search_experiments(
+                filter_string=f"tags.`fairopt.{study}` = '{name}'"
+            ):
+                return found
+        return self.client.get_experiment_by_name(name)
+
+    def experiment(self, name: str, studies: Sequence[str] = ()) -> str:
+        """Its id. It is created or restored if need be."""
+        found = self.find_experiment(name, studies)
         if found is None:
             location = None if self.destination.is_server else artifacts_uri(self.destination.home)
             kind = {"mlflow.experimentKind": "custom_model_development"}

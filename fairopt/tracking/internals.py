@@ -2,7 +2,6 @@
 its caller goes on with the public API.
 """
 
-import io
 import sqlite3
 import sys
 import time
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
 
     from fairopt.tracking.runs import FinishedRun
 
-CSV_TEXT = "fairopt.csv"
 # MLflow stores these as absolute addresses, and lists nothing once they are wrong.
 _LOCATIONS = {
     "experiments": ["artifact_location"],
@@ -91,7 +89,12 @@ def insert_runs(
     for run_id, run in zip(ids, runs, strict=True):
         heads.append(
             {"run_uuid": run_id, "name": run.name, "experiment_id": int(experiment)}
-            | {"status": run.status, "start_time": now, "end_time": now, "user_id": "unknown"}
+            | {
+                "status": run.status,
+                "start_time": run.started,
+                "end_time": now,
+                "user_id": "unknown",
+            }
             | {"source_type": "UNKNOWN", "source_name": "", "source_version": ""}
             | {"entry_point_name": "", "artifact_uri": f"{location}/{run_id}/artifacts"}
         )
@@ -118,7 +121,7 @@ def insert_runs(
 @_or_none()
 def keep_the_text_of_csv_requests() -> None:
     """MLflow's server lets pandas guess a CSV request's types, which turns `NA` into a missing
-    value and `95.000` into 95. It offers no hook, so its frame is given the text to carry along.
+    value and `95.000` into 95. It offers no hook, so its parser is replaced.
     """
     server: Any = sys.modules.get("mlflow.pyfunc.scoring_server")
     parse = getattr(server, "parse_csv_input", None)
@@ -126,10 +129,9 @@ def keep_the_text_of_csv_requests() -> None:
         return
 
     def parse_with_text(csv_input: Any, schema: Any = None) -> Any:
-        frame = parse(csv_input, schema)
-        if isinstance(csv_input, io.StringIO):
-            frame.attrs[CSV_TEXT] = csv_input.getvalue()
-        return frame
+        import pandas as pd
+
+        return pd.read_csv(csv_input, dtype="str", keep_default_na=False)
 
     server.parse_csv_input = parse_with_text
 

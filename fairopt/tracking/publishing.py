@@ -4,29 +4,44 @@ Only what is missing is logged, and each run or model counts only once it is fin
 same call serves a new study, a continued one and one whose logging was cut short.
 """
 
+import hashlib
 import json
+import re
 import tempfile
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mlflow.entities import LoggedModelOutput
-
+from fairopt.reports.comparison import front_area
+from fairopt.reports.report import report_page
 from fairopt.selection.models import models_of, own_model_of
+from fairopt.selection.picking import records_of
+from fairopt.selection.statement import headline
 from fairopt.storage.study import Study
-from fairopt.storage.summary import roles
+from fairopt.storage.summary import roles, standing
 from fairopt.storage.trials import Record
+from fairopt.tracking import descriptions
 from fairopt.tracking.artifacts import write_study_artifacts
 from fairopt.tracking.connection import Connection
 from fairopt.tracking.internals import insert_runs
-from fairopt.tracking.packaging import Packager
-from fairopt.tracking.runs import Entries, FinishedRun, all_pages, log_entries, write_run
+from fairopt.tracking.models import CLAIM_TAG, claim_key, log_model, register_model
+from fairopt.tracking.runs import (
+    NAME_TAG,
+    NOTE_TAG,
+    STUDY_TAG,
+    Entries,
+    FinishedRun,
+    all_pages,
+    log_entries,
+    write_run,
+)
 
-STUDY_TAG, TRIAL_TAG, SHOWN_TAG = "fairopt.study_id", "fairopt.trial", "fairopt.trials_shown"
-KIND_TAG = "fairopt.kind"
+TRIAL_TAG, KIND_TAG = "fairopt.trial", "fairopt.kind"
+SHOWN_TAG, RECORD_TAG = "fairopt.trials_shown", "fairopt.record_shown"
 _RUNS_PER_TRANSACTION = 256
 
 
@@ -37,32 +52,49 @@ class _Logged:
     id: str
     tags: dict[str, str]
     is_finished: bool = True
-    has_model: bool = False
     parameters: frozenset[str] = field(default_factory=frozenset)
 
 
 class Publisher:
     def __init__(self, connection: Connection, study: Study) -> None:
         self._connection, self._client, self._study = connection, connection.client, study
-        self._experiment = connection.experiment(connection.destination.home.experiment(study.name))
+        self._name = connection.destination.home.experiment(study.name)
+        self._first = study.metadata.id if self._name == study.name else study.metadata.repeat_of
+        self._experiment = connection.experiment(self._name, [self._first or ""])
         self._marks = {STUDY_TAG: study.metadata.id, "mlflow.source.name": "fairopt"}
         self._parent = next(self._logged_runs("study"), None) or self._create_parent()
+        self._claims = {n: claim_key(record) for n, record in study.confirmations.items()}
+        self._standing = standing(study)
 
     @property
     def is_current(self) -> bool:
+        return self._shows_all_trials and self._parent.tags.get(RECORD_TAG) == self._record
+
+    @property
+    def pages(self) -> dict[str, str]:
+        return descriptions.pages_of(self._study, self._experiment, self._parent.id)
+
+    @property
+    def _shows_all_trials(self) -> bool:
         is_shown = self._parent.tags.get(SHOWN_TAG) == str(len(self._study.trials))
         return is_shown and not self._has_lost_files
 
     @cached_property
+    def _record(self) -> str:
+        """Changes with whatever the report says beyond the trials."""
+        study, last = self._study, self._study.last_selection or {}
+        parts = (
+            self._claims,
+            last.get("trial"),
+            last.get("reference"),
+            study.requests,
+            study.storage.names("shap"),
+        )
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    @cached_property
     def _has_lost_files(self) -> bool:
         return SHOWN_TAG in self._parent.tags and not self._client.list_artifacts(self._parent.id)
-
-    @property
-    def pages(self) -> dict[str, str]:
-        """Where MLflow's interface shows the study, in its model-training view."""
-        runs = f"/#/experiments/{self._experiment}/runs"
-        paths = {"trials": runs, "front and plots": f"{runs}/{self._parent.id}/artifacts/front.png"}
-        return {name: f"{path}?workflowType=machine_learning" for name, path in paths.items()}
 
     @cached_property
     def _children(self) -> dict[int, _Logged]:
@@ -74,11 +106,11 @@ class Publisher:
         return _Logged(run.info.run_id, {})
 
     def publish_trials(self) -> None:
+        self._client.set_experiment_tag(self._experiment, f"fairopt.{self._first}", self._name)
         log_entries(self._client, self._parent.id, Entries(self._study_parameters()))
-        named, missing = roles(self._study), []
-        for record in self._study.records():
-            number = record["trial"]
-            run, logged = self._trial_run(record, named), self._children.get(number)
+        missing = []
+        for number, run in self._trial_runs().items():
+            logged = self._children.get(number)
             if logged is None and self._connection.is_embedded:
                 missing.append((number, run))
             elif logged is None or not logged.is_finished:
@@ -86,8 +118,8 @@ class Publisher:
                     self._client, self._experiment, run, logged.id if logged else None
                 )
                 self._children[number] = _Logged(run_id, {})
-            elif changed := dict(run.entries.tags.items() - logged.tags.items()):
-                log_entries(self._client, logged.id, Entries(tags=changed))
+            else:
+                self._update(logged, run)
         pending = iter(missing)
         while batch := dict(islice(pending, _RUNS_PER_TRANSACTION)):
             runs = list(batch.values())
@@ -98,62 +130,105 @@ class Publisher:
 
     def publish_results(self) -> None:
         """Log the front's models and the study's pictures and pages, and finish the study's run."""
-        trials = self._study.trials
+        study, trials, parent = self._study, self._study.trials, self._parent.id
         wanted = {n for method in trials.firsts for n in trials.front(method)}
-        if (own := own_model_of(self._study)) is None or own.booster:  # Or MLflow couldn't load it.
-            self._publish_models(sorted(wanted | set(roles(self._study))))
+        if (own := own_model_of(study)) is None or own.booster:  # Or MLflow couldn't load it.
+            self._publish_models(sorted({*wanted, *roles(study), *self._standing}))
         if self.is_current:
             return
         with tempfile.TemporaryDirectory() as folder:
-            write_study_artifacts(self._study, Path(folder))
-            self._client.log_artifacts(self._parent.id, folder)
-        self._client.set_terminated(self._parent.id)
-        tables = json.dumps([{"path": "front.json", "type": "table"}])
-        totals = {"trials": len(trials), "front_size": len(trials.front())}
-        tags = {"mlflow.loggedArtifacts": tables, SHOWN_TAG: str(len(trials))}
-        log_entries(self._client, self._parent.id, Entries(metrics=totals, tags=tags))
+            Path(folder, "report.html").write_text(report_page(study), encoding="utf-8")
+            if not self._shows_all_trials:
+                write_study_artifacts(study, Path(folder))
+            self._client.log_artifacts(parent, folder)
+        self._client.set_terminated(parent)
+        description = descriptions.study_description(study, self._experiment, parent)
+        noted = self._client.get_experiment(self._experiment).tags.get(NOTE_TAG, "")
+        if self._name == study.name and descriptions.is_ours(noted):
+            self._client.set_experiment_tag(self._experiment, NOTE_TAG, description)
+        areas = {f"front_area_{gap}": front_area(study, gap) for gap in trials.gaps}
+        totals = areas | {"front_area": areas[f"front_area_{trials.gaps[0]}"]}
+        totals |= {"trials": len(trials), "front_size": len(trials.front())}
+        tags = {"mlflow.loggedArtifacts": json.dumps([{"path": "front.json", "type": "table"}])}
+        tags |= (
+            {NOTE_TAG: description}
+            if descriptions.is_ours(self._parent.tags.get(NOTE_TAG, ""))
+            else {}
+        )
+        tags |= {SHOWN_TAG: str(len(trials)), RECORD_TAG: self._record}
+        metrics = {name: value for name, value in totals.items() if value is not None}
+        log_entries(self._client, parent, Entries(metrics=metrics, tags=tags))
 
-    def _trial_run(self, record: Record, named: dict[int, str]) -> FinishedRun:
-        number = record["trial"]
+    def register(self, name: str) -> str:
+        """Make the chosen model a version of this registered model, and return the version."""
+        chosen = self._study.last_selection
+        assert chosen
+        return register_model(self._client, name, chosen, self._children[chosen["trial"]].id)
+
+    def _trial_runs(self) -> dict[int, FinishedRun]:
+        """MLflow lists the latest start first, so the runs that matter most are given those."""
+        study, now = self._study, int(time.time() * 1000)
+        named = {
+            n: ", ".join(filter(None, [self._standing.get(n), roles(study).get(n)]))
+            for n in (*self._standing, *roles(study))
+        }
+        order = dict.fromkeys([*named, *study.trials.front(), *range(len(study.trials))])
+        records = study.records(list(order))
+        records[: len(named)] = records_of(study, list(named))
+        return {
+            one["trial"]: replace(
+                self._trial_run(one, named.get(one["trial"], "")), started=now - rank
+            )
+            for rank, one in enumerate(records)
+        }
+
+    def _trial_run(self, record: Record, role: str) -> FinishedRun:
+        study, number = self._study, record["trial"]
         tags = self._marks | {TRIAL_TAG: str(number), "mlflow.parentRunId": self._parent.id}
-        marks = "on_front", "on_method_front", "degenerate", "levels_down"
-        tags |= {name: str(record[name]).lower() for name in marks}
-        tags[KIND_TAG] = "trial"
-        tags["role"] = named.get(number, "-")
+        marks = "on_front", "on_method_front", "degenerate", "levels_down", "confirmed"
+        tags |= {name: str(record.get(name, False)).lower() for name in marks}
+        tags |= {KIND_TAG: "trial", "role": roles(study).get(number, "-")}
+        tags["chosen"] = str(role.startswith("chosen")).lower()
+        if role:
+            tags[NOTE_TAG] = descriptions.model_description(
+                record, [headline(study, number)] * role.startswith("chosen")
+            )
         measured = [name for name in record if name.startswith(("val_", "test_"))]
         figures = {name: record[name] for name in measured if record[name] is not None}
         parameters = {"trial": number, "method": record["method"]}
-        entries = Entries(parameters | self._study.trials.parameters[number], figures, tags)
-        return FinishedRun(f"trial {number}", "FAILED" if record["failed"] else "FINISHED", entries)
+        entries = Entries(parameters | study.trials.parameters[number], figures, tags)
+        status = "FAILED" if record["failed"] else "FINISHED"
+        return FinishedRun(descriptions.run_name(study, record, role), status, entries)
+
+    def _update(self, logged: _Logged, run: FinishedRun) -> None:
+        """A name or a description that the user gave the run stays."""
+        tags = dict(run.entries.tags)
+        if re.fullmatch(r"trial \d+( · .*)?", logged.tags.get(NAME_TAG, "")):
+            tags[NAME_TAG] = run.name
+        if not descriptions.is_ours(note := logged.tags.get(NOTE_TAG, "")):
+            tags.pop(NOTE_TAG, None)
+        elif note:
+            tags.setdefault(NOTE_TAG, "")
+        if changed := dict(tags.items() - logged.tags.items()):
+            log_entries(self._client, logged.id, Entries(tags=changed))
 
     def _publish_models(self, numbers: list[int]) -> None:
-        missing = [
-            n for n in numbers if self._has_lost_files or "model_uri" not in self._children[n].tags
-        ]
-        if not missing:
-            return
-        models = all_pages(self._client.search_logged_models, [self._experiment])
-        begun = {model.source_run_id: model for model in models}
-        measures = [self._study.trials.objective, *self._study.trials.gaps]
-        shown = [f"{part}_{name}" for part in ("val", "test") for name in measures]
-        with tempfile.TemporaryDirectory() as scratch:
-            packager = Packager(Path(scratch))
-            for number, model in zip(missing, models_of(self._study, missing), strict=True):
-                run = self._children[number]
-                logged = begun.get(run.id) or self._client.create_logged_model(
-                    self._experiment,
-                    name=f"trial-{number}",
-                    source_run_id=run.id,
-                    tags={STUDY_TAG: self._study.metadata.id, "confirmed": "false"},
-                    params={k: str(v) for k, v in self._study.trials.parameters[number].items()},
-                )
-                self._client.log_model_artifacts(logged.model_id, str(packager(model, logged)))
-                self._client.finalize_logged_model(logged.model_id, "READY")
-                if not run.has_model:
-                    self._client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, 0)])
-                headline = {n: model.card[n] for n in shown if model.card[n] is not None}
-                entries = Entries(metrics=headline, tags={"model_uri": logged.model_uri})
-                log_entries(self._client, run.id, entries, logged.model_id)
+        """A confirmed model may be registered, so it never changes: a new claim gets a new one."""
+        held: dict[tuple[str, str], Any] = {}
+        for model in all_pages(self._client.search_logged_models, [self._experiment]):
+            held[model.source_run_id, model.tags.get(CLAIM_TAG, "")] = model
+        missing = {}
+        for number in numbers:
+            run = self._children[number]
+            found = held.get((run.id, self._claims.get(number, "")))
+            if self._has_lost_files or not found or run.tags.get("model_uri") != found.model_uri:
+                missing[number] = found or held.get((run.id, ""))
+        for model, (number, begun) in zip(
+            models_of(self._study, list(missing)), missing.items(), strict=True
+        ):
+            log_model(
+                self._client, self._study, model, self._experiment, self._children[number].id, begun
+            )
 
     def _logged_runs(self, kind: str) -> Iterator[_Logged]:
         query = f"tags.`{STUDY_TAG}` = '{self._study.metadata.id}' and tags.`{KIND_TAG}` = '{kind}'"
@@ -162,7 +237,6 @@ class Publisher:
                 run.info.run_id,
                 run.data.tags,
                 is_finished=run.info.status != "RUNNING",
-                has_model=bool(run.outputs and run.outputs.model_outputs),
                 parameters=frozenset(run.data.params),
             )
 

@@ -5,8 +5,7 @@ import re
 from fairopt.errors import InputError, listing
 from fairopt.files import remove
 from fairopt.tracking.connection import Connection
-from fairopt.tracking.publishing import STUDY_TAG
-from fairopt.tracking.runs import all_pages
+from fairopt.tracking.runs import STUDY_TAG, all_pages
 
 
 def refuse_if_registered(connection: Connection, name: str, studies: list[str] | None) -> None:
@@ -46,7 +45,7 @@ def _view(
 ) -> tuple[str | None, list[str], list[str]]:
     """The ids of an experiment, and of these studies' models and runs in it; or any study's."""
     client = connection.client
-    experiment = client.get_experiment_by_name(name)
+    experiment = connection.find_experiment(name, studies or ())
     if experiment is None or experiment.lifecycle_stage == "deleted":
         return None, [], []
 

@@ -8,6 +8,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
+STUDY_TAG, NOTE_TAG, NAME_TAG = "fairopt.study_id", "mlflow.note.content", "mlflow.runName"
 _LONGEST_PARAMETER = 6000
 
 
@@ -27,6 +28,7 @@ class FinishedRun:
     name: str
     status: str
     entries: Entries
+    started: int = field(default_factory=lambda: _now())
 
 
 def log_entries(
@@ -44,7 +46,7 @@ def log_entries(
 def write_run(client: MlflowClient, experiment: str, run: FinishedRun, begun: str | None) -> str:
     """Log a run, or complete the one with the id `begun`, and return its id."""
     tags = dict(run.entries.tags)
-    run_id = begun or client.create_run(experiment, run_name=run.name, tags=tags).info.run_id
+    run_id = begun or client.create_run(experiment, run.started, tags, run.name).info.run_id
     log_entries(client, run_id, run.entries)
     client.set_terminated(run_id, run.status)
     return run_id

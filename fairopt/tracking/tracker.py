@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from fairopt.errors import warn
+from fairopt.errors import InputError, warn
 from fairopt.search.observer import Observer
 from fairopt.storage.study import Study
 from fairopt.tracking.connection import Destination, ViewError, connect
@@ -52,6 +52,26 @@ def publish(study: Study, destination: Destination, only_if_behind: bool = False
             publisher.publish_trials()
             publisher.publish_results()
         return publisher.pages
+
+
+def publish_selection(
+    study: Study,
+    destination: Destination,
+    register: str | None,
+    notify: Callable[[str], None] = warn,
+) -> str | None:
+    """Show the study's last selection, and say what was registered. Only that has to succeed."""
+    try:
+        with destination.home.lock(study.name), _publisher(study, destination) as publisher:
+            publisher.publish_trials()
+            publisher.publish_results()
+            if register is not None:
+                return f"Registered as {register!r}, version {publisher.register(register)}."
+    except (OSError, InputError) as error:
+        if register is not None:
+            raise
+        notify(f"{error} The selection is stored; `fairopt sync` shows it in MLflow later.")
+    return None
 
 
 def unpublish(name: str, studies: list[str] | None, destinations: list[Destination]) -> None:

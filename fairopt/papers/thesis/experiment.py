@@ -10,7 +10,7 @@ from fairopt.data.table import Table
 from fairopt.io.builtin import configure
 from fairopt.metrics import pareto
 from fairopt.papers.thesis.published import GRID_SIDE, MODELS, PUBLISHED, setting
-from fairopt.search.explaining import explain_trials
+from fairopt.search.explaining import Evidence, explain_trials
 from fairopt.search.loop import run_study
 from fairopt.search.surface import Plane, plane_of
 from fairopt.storage.study import Study
@@ -111,7 +111,7 @@ def _model(study: Study, dataset: Dataset, trial: int) -> Model:
     by_class = np.diag(overall) / overall.sum(axis=1)
     figures = {"class_0": float(by_class[0]), "class_1": float(by_class[1])}
     figures |= {name: float(values[trial]) for name, values in trials.measures["test"].items()}
-    explain_trials(study, dataset, [trial])
+    explain_trials(study, Evidence.of(dataset), [trial])
     summary = study.explanation(trial)
     assert summary
     return Model(trials.parameters[trial], figures, summary["importance"])
