@@ -16,9 +16,12 @@ for source in dist/*.whl "git+file://$checkout"; do
   test -f env/lib/python*/site-packages/fairopt/py.typed
   rm -rf mlruns
   fairopt run adult --trials 32
-  model="$(dirname "$(find mlruns/artifacts/models -name MLmodel -print -quit)")"
+  rm -rf model serving
+  fairopt select adult --max-gap dp=0.1 --out model
+  python -m venv serving
+  serving/bin/pip install --quiet --requirement model/requirements.txt
   port="$(python -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')"
-  setsid mlflow models serve --model-uri "$model" --env-manager local --port "$port" >serve.log 2>&1 &
+  PATH="$work/serving/bin:$PATH" setsid mlflow models serve --model-uri model --env-manager local --port "$port" >serve.log 2>&1 &
   server=$!
   curl --silent --fail --retry 90 --retry-delay 1 --retry-connrefused --json '{"dataframe_records": [{
     "age": 45, "workclass": "Private", "fnlwgt": 150000, "education": "Masters", "education-num": 14,

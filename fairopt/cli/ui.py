@@ -49,7 +49,10 @@ def ui(
             continue
         for title, path in pages.items():
             show(f"{name}, {title}: {address}{path}")
-    show(f"MLflow is starting at {address} (Ctrl-C stops it).")
+    show(
+        f"MLflow is starting at {address} (Ctrl-C stops it). Its 'Model training' switch "
+        "at the top left keeps the GenAI pages away."
+    )
     arguments = ["server", "--backend-store-uri", database_uri(studies), "--workers", "1"]
     arguments += ["--host", _HOST, "--port", str(port), "--no-serve-artifacts"]
     arguments += ["--default-artifact-root", artifacts_uri(studies)]

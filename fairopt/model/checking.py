@@ -143,7 +143,7 @@ def check_table(
             "lacks_outcomes": lacks_outcomes,
         }
         records.append(record | {key: defined(value) for key, value in own.items()})
-    verdict = min((one["verdict"] for one in records), key=_VERDICTS.index)
+    verdict = next(one for one in _VERDICTS if one in (r["verdict"] for r in records))
     groups = group_table.group_records(
         everyone, columns, {"against": group_table.reference_names(everyone, references)}
     )

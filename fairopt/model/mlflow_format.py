@@ -77,7 +77,7 @@ def write_mlflow_files(folder: Path, model: "FairModel", logged: Mapping[str, st
 
 def _signature(model: "FairModel") -> dict[str, Any]:
     """Inputs are of any type: MLflow would refuse a whole number for a double, or a missing one
-    for an integer. The model reads every form alike, and checks it.
+    for an integer, or a null for a required one. The model reads every form alike, and checks it.
     """
     label = {"b": "boolean", "i": "long", "f": "double"}.get(
         model.labels.words.dtype.kind, "string"
@@ -88,7 +88,10 @@ def _signature(model: "FairModel") -> dict[str, Any]:
     }
     return {
         side: json.dumps(
-            [{"type": kind, "name": name, "required": True} for name, kind in own.items()]
+            [
+                {"type": kind, "name": name, "required": side == "outputs"}
+                for name, kind in own.items()
+            ]
         )
         for side, own in columns.items()
     }

@@ -6,6 +6,7 @@ from dataclasses import replace
 from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
 from fairopt.files import under
+from fairopt.metrics.counts import EACH_VALUE
 from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
 from fairopt.model.checking import RULE_KEYS
@@ -61,7 +62,11 @@ def _models(study: Study, records: list[Record]) -> list[FairModel]:
     origin = {
         "study": study.name,
         "predicts": f"{labels.target} = {labels.positive!r}",
-        "attributes": [attribute.name for attribute in study.spec.group_index.attributes],
+        "attributes": [
+            attribute.name
+            for attribute in study.spec.group_index.attributes
+            if not attribute.name.endswith(EACH_VALUE)
+        ],
         "fingerprint": study.metadata.fingerprint,
         "shown": {name: study.spec.titles[name] for name in shown},
     }

@@ -1,9 +1,10 @@
 """Names, descriptions and links that show a newcomer to MLflow what a study found."""
 
+import json
 import re
 import zlib
 from collections.abc import Iterable
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from fairopt.model.card import confirmation_text
 from fairopt.selection.picking import featured, records_of
@@ -13,7 +14,7 @@ from fairopt.storage.summary import no_front
 from fairopt.storage.trials import Record
 
 _LONGEST = 4900  # MLflow keeps 5,000 characters of a description.
-_TRAINING_VIEW = {"workflowType": "machine_learning"}
+_VIEW, _TRAINING_VIEW = "front", {"workflowType": "machine_learning"}
 
 
 def run_name(study: Study, record: Record, role: str) -> str:
@@ -37,10 +38,15 @@ def is_ours(description: str) -> bool:
     return not description or description == _signed(description.rpartition("\n\n")[0])
 
 
-def study_description(study: Study, experiment: str, run: str) -> str:
+def study_description(study: Study, experiment: str, run: str, is_running: bool) -> str:
     links = " · ".join(
-        f"[{title}]({path[1:]})" for title, path in pages_of(study, experiment, run).items()
+        f"[{title}]({path[1:]})" for title, path in pages_of(experiment, run).items()
     )
+    if is_running:
+        state = (
+            f"The study has {len(study.trials):,} trials so far. Its plots and models come last."
+        )
+        return _signed(f"{state} See {links.partition(' · ')[0]}.")
     if (trial := featured(study)) is None:
         return _signed(_markdown([no_front(study)]))
     record = records_of(study, [trial])[0]
@@ -48,21 +54,27 @@ def study_description(study: Study, experiment: str, run: str) -> str:
     return _signed(f"{opening}\n\n{_statements(record, requests_since(study, record))}")
 
 
-def pages_of(study: Study, experiment: str, run: str) -> dict[str, str]:
-    """Where MLflow's interface shows the study, in its model-training view."""
-    runs, trials = f"/#/experiments/{experiment}/runs", study.trials
+def front_view(study: Study) -> tuple[str, str]:
+    """The experiment's tag that saves a view of the runs table: the front, with its figures."""
+    trials = study.trials
     shown = [
         f"metrics.`{part}_{name}`"
         for part in ("val", "test")
         for name in (trials.objective, *trials.gaps)
     ]
-    front = {
+    view = {
         "searchFilter": "tags.on_front = 'true'",
         "orderByKey": f"metrics.`val_{trials.gaps[0]}`",
-        "orderByAsc": "true",
-        "selectedColumns": ",".join(["tags.`role`", "tags.`confirmed`", *shown]),
+        "orderByAsc": True,
+        "selectedColumns": [*shown, "tags.`role`", "tags.`chosen`", "tags.`confirmed`"],
     }
-    pages = {"the front's trials": f"{runs}?{urlencode(front | _TRAINING_VIEW, quote_via=quote)}"}
+    return f"mlflow.sharedViewState.{_VIEW}", json.dumps(view)
+
+
+def pages_of(experiment: str, run: str) -> dict[str, str]:
+    """Where MLflow's interface shows the study, in its model-training view."""
+    runs, front = f"/#/experiments/{experiment}/runs", {"viewStateShareKey": _VIEW}
+    pages = {"the front's trials": f"{runs}?{urlencode(front | _TRAINING_VIEW)}"}
     for title, file in (("the plots", "front.png"), ("the report", "report.html")):
         pages[title] = f"{runs}/{run}/artifacts/{file}?{urlencode(_TRAINING_VIEW)}"
     return pages

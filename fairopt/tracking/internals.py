@@ -92,7 +92,7 @@ def insert_runs(
             | {
                 "status": run.status,
                 "start_time": run.started,
-                "end_time": now,
+                "end_time": run.started,
                 "user_id": "unknown",
             }
             | {"source_type": "UNKNOWN", "source_name": "", "source_version": ""}

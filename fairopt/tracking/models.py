@@ -17,7 +17,7 @@ from fairopt.storage.trials import Record
 from fairopt.tracking.descriptions import model_description
 from fairopt.tracking.runs import NOTE_TAG, STUDY_TAG, Entries, all_pages, log_entries
 
-CLAIM_TAG = "fairopt.claim"
+CLAIM_TAG, _VERSIONS_TAG = "fairopt.claim", "mlflow.modelVersions"
 
 
 def claim_key(record: Record | None) -> str:
@@ -82,8 +82,11 @@ def register_model(client: MlflowClient, name: str, record: Record, run: str) ->
         if (version.name, version.source) == (name, uri) and tags.items() <= version.tags.items():
             return str(version.version)
     description, model_id = model_description(record), uri.rpartition("/")[2]
-    return str(
-        client.create_model_version(
-            name, uri, run, tags, description=description, model_id=model_id
-        ).version
+    made = client.create_model_version(
+        name, uri, run, tags, description=description, model_id=model_id
     )
+    # A logged model's page takes its versions from this tag.
+    known = json.loads(client.get_logged_model(model_id).tags.get(_VERSIONS_TAG, "[]"))
+    known.append({"name": name, "version": made.version})
+    client.set_logged_model_tags(model_id, {_VERSIONS_TAG: json.dumps(known)})
+    return str(made.version)

@@ -72,7 +72,7 @@ class Publisher:
 
     @property
     def pages(self) -> dict[str, str]:
-        return descriptions.pages_of(self._study, self._experiment, self._parent.id)
+        return descriptions.pages_of(self._experiment, self._parent.id)
 
     @property
     def _shows_all_trials(self) -> bool:
@@ -107,6 +107,7 @@ class Publisher:
 
     def publish_trials(self) -> None:
         self._client.set_experiment_tag(self._experiment, f"fairopt.{self._first}", self._name)
+        self._client.set_experiment_tag(self._experiment, *descriptions.front_view(self._study))
         log_entries(self._client, self._parent.id, Entries(self._study_parameters()))
         missing = []
         for number, run in self._trial_runs().items():
@@ -142,22 +143,25 @@ class Publisher:
                 write_study_artifacts(study, Path(folder))
             self._client.log_artifacts(parent, folder)
         self._client.set_terminated(parent)
-        description = descriptions.study_description(study, self._experiment, parent)
-        noted = self._client.get_experiment(self._experiment).tags.get(NOTE_TAG, "")
-        if self._name == study.name and descriptions.is_ours(noted):
-            self._client.set_experiment_tag(self._experiment, NOTE_TAG, description)
+        self.describe()
         areas = {f"front_area_{gap}": front_area(study, gap) for gap in trials.gaps}
         totals = areas | {"front_area": areas[f"front_area_{trials.gaps[0]}"]}
         totals |= {"trials": len(trials), "front_size": len(trials.front())}
         tags = {"mlflow.loggedArtifacts": json.dumps([{"path": "front.json", "type": "table"}])}
-        tags |= (
-            {NOTE_TAG: description}
-            if descriptions.is_ours(self._parent.tags.get(NOTE_TAG, ""))
-            else {}
-        )
         tags |= {SHOWN_TAG: str(len(trials)), RECORD_TAG: self._record}
         metrics = {name: value for name, value in totals.items() if value is not None}
         log_entries(self._client, parent, Entries(metrics=metrics, tags=tags))
+
+    def describe(self, is_running: bool = False) -> None:
+        """On the study's run and on its experiment, unless the user has written there."""
+        text = descriptions.study_description(
+            self._study, self._experiment, self._parent.id, is_running
+        )
+        noted = self._client.get_experiment(self._experiment).tags.get(NOTE_TAG, "")
+        if self._name == self._study.name and descriptions.is_ours(noted):
+            self._client.set_experiment_tag(self._experiment, NOTE_TAG, text)
+        if descriptions.is_ours(self._parent.tags.get(NOTE_TAG, "")):
+            self._client.set_tag(self._parent.id, NOTE_TAG, text)
 
     def register(self, name: str) -> str:
         """Make the chosen model a version of this registered model, and return the version."""

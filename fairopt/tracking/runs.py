@@ -48,7 +48,7 @@ def write_run(client: MlflowClient, experiment: str, run: FinishedRun, begun: st
     tags = dict(run.entries.tags)
     run_id = begun or client.create_run(experiment, run.started, tags, run.name).info.run_id
     log_entries(client, run_id, run.entries)
-    client.set_terminated(run_id, run.status)
+    client.set_terminated(run_id, run.status, run.started)
     return run_id
 
 

@@ -31,6 +31,7 @@ class Tracker(Observer):
             try:
                 with _publisher(study, self._destination) as publisher:
                     publisher.publish_trials()
+                    publisher.describe(is_running=True)
             except ViewError as error:
                 self._notify(f"{error} The study carries on.")
             self._updated = time.monotonic()
