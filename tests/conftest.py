@@ -1,5 +1,7 @@
+import gc
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,9 +23,25 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate],
 )
 settings.load_profile("seeded")
+gc.set_threshold(200_000, 20, 100)  # As the command does.
 os.environ.update(PRIVATE_ENVIRONMENT)
 for name in ("FAIROPT_HOME", "MLFLOW_TRACKING_URI"):
     os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _copied_stores(tmp_path_factory):
+    """Creating an MLflow store takes seconds, so each process copies the first that it creates."""
+    from fairopt.tracking import embedded
+
+    create, first = embedded._create, tmp_path_factory.mktemp("store") / "mlflow.db"
+
+    def copy(path, artifacts):
+        if not first.exists():
+            create(first, "file:///nowhere/artifacts")
+        shutil.copyfile(first, path)
+
+    embedded._create, embedded.create_anew = copy, create
 
 
 @dataclass

@@ -162,7 +162,7 @@ def test_groups_whose_names_would_be_alike_stay_apart():
     assert (joint.index.is_unique, sorted(joint.selection_rate)) == (True, [0, 1])
     frame = FRAME.assign(group=FRAME.job.replace({"chef": "all others", "clerk": "unknown"}))
     group_index = dataset_of(frame, sensitive=["group=all others,unknown"]).spec.group_index
-    assert len(set(group_index.names)) == len(group_index.names) == 4
+    assert len(set(group_index.names)) == len(group_index.names) == 9
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 
 from fairopt.selection.models import models_of
 from fairopt.storage.home import Home
+from fairopt.tracking import embedded
 from fairopt.tracking.connection import Destination, connect, database_uri
 from fairopt.tracking.internals import insert_runs
 from fairopt.tracking.runs import Entries, FinishedRun, write_run
@@ -92,8 +93,9 @@ def test_the_ui_shows_the_trials_the_front_a_model_and_the_shap_plots(loans, cli
     with running(command, port, stdout=subprocess.PIPE) as ui, browser_page(1800) as page:
         trials_link, plots_link = (ui.stdout.readline().decode().split()[-1] for _ in range(2))
         page.goto(trials_link)
-        page.locator("[role=gridcell][col-id*='Run Name'] button").first.click()
-        page.get_by_role("link", name="trial ", exact=False).first.wait_for()
+        page.get_by_role("link", name="· front ·", exact=False).first.wait_for()
+        page.get_by_text(f"{len(loans.open('loans').trials.front())} matching runs").wait_for()
+        page.get_by_role("columnheader", name="val_accuracy").wait_for()
         page.goto(plots_link)
         page.get_by_text("front.html").first.click()
         page.frame_locator("iframe").locator(".scatterlayer .point").first.wait_for()
@@ -115,6 +117,7 @@ def test_a_change_in_mlflow_s_private_interfaces_ends_no_run(cli, monkeypatch):
             raise ImportError(name)
         return real(name, caller, *more, **keywords)
 
+    monkeypatch.setattr(embedded, "_create", embedded.create_anew)
     monkeypatch.setattr(builtins, "__import__", without_internals)
     ran = cli("run", "german", "--trials", 3)
     assert ran.status == 0, ran.err

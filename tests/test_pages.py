@@ -58,7 +58,7 @@ def test_the_report_works_offline_and_keeps_names_as_text(cli, home, tmp_path, w
     assert cli("report", "one", "--home", home.path).status == 0
     with browser_page(width) as page:
         page.goto((tmp_path / "report.html").as_uri())
-        shown = page.locator("section:visible")
+        shown = page.locator("section:visible").first
         assert shown.get_attribute("data-trial") == str(chosen["trial"])
         text = page.locator("body").inner_text()
         for expected in (SCRIPT, FORMULA, COLUMN, "Confirmed at 95%", "By group × job", "unknown"):
@@ -66,7 +66,7 @@ def test_the_report_works_offline_and_keeps_names_as_text(cli, home, tmp_path, w
         for expected in (
             "beat the current system",
             "Who gains and who loses",
-            "carry the gap",
+            "Tells group",
             "no legal opinion",
         ):
             assert expected in text
@@ -84,13 +84,16 @@ def test_the_report_works_offline_and_keeps_names_as_text(cli, home, tmp_path, w
 def test_the_report_says_when_a_gap_closed_only_by_making_a_group_worse_off():
     study = study_of(people(), trials=8)
     trial, sample = study.trials.landmarks()["fairest"], study.samples["test"]
-    assert "only by making" not in report_page(study, select(study, Request(trial=trial)))
+    assert "No group clearly gains." not in select(study, Request(trial=trial))["summary"]
     refused = study.decisions(0, "test") & (
         (sample.group_ids[:, 0] == 1) | (np.arange(len(sample.labels)) % 2 == 0)
     )
     study.storage.get("rounds/000000")[0][f"{trial}/decisions/test"] = np.packbits(refused)
-    assert "only by making a group worse off" in report_page(
-        study, select(study, Request(trial=trial))
+    opening = report_page(study, trial).split(f'<section data-trial="{trial}">')[1]
+    assert (
+        opening.index("does worse")
+        < opening.index("No group clearly gains")
+        < opening.index("</section>")
     )
 
 
@@ -99,7 +102,11 @@ def test_a_comparison_is_paired_only_where_test_rows_are_shared(cli, home, tmp_p
     mlp, linear, other = ran.json["fronts"]
     assert [front["paired"] for front in (linear, other)] == [True, False]
     assert "don't share their test rows" in ran.err
-    assert other["area_difference"] is None
+    assert (other["area_difference"], other["verdict"]) == (None, "unranked")
+    is_tie = linear["area_difference_low"] <= 0 <= linear["area_difference_high"]
+    assert linear["verdict"] == (
+        "tie" if is_tie else "better" if linear["area_difference"] > 0 else "worse"
+    )
     assert linear["area_difference"] == pytest.approx(linear["area"] - mlp["area"])
     assert (
         linear["area_difference_low"] < linear["area_difference"] < linear["area_difference_high"]

@@ -205,22 +205,21 @@ def test_a_saved_folder_is_an_mlflow_model_that_needs_no_fairopt_or_torch(loans,
     model.save(tmp_path / "model")
     rows.to_csv(tmp_path / "rows.csv", index=False)
     script = """
-import sys
+import os, sys
 from importlib.abc import MetaPathFinder
 import mlflow.pyfunc, pandas
 class Absent(MetaPathFinder):
     def find_spec(self, name, *_):
         assert name not in ("torch", "optuna", "shap", "typer", "chardet", "moocore"), name
 sys.meta_path.insert(0, Absent())
-sys.path[:] = [one for one in sys.path if one != sys.argv[1]]
+sys.path[:] = [one for one in sys.path if not os.path.isdir(os.path.join(one, 'fairopt'))]
 model = mlflow.pyfunc.load_model("model")
 assert "fairopt.zip" in sys.modules["fairopt"].__file__
 print(model.metadata.get_input_schema().input_names())
 print(model.predict(pandas.read_csv("rows.csv")).score.tolist())
 """
-    checkout = str(Path(__file__).parents[1])
     done = subprocess.run(
-        [sys.executable, "-c", script, checkout], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     names, scores = done.stdout.splitlines()

@@ -179,7 +179,7 @@ def test_floors_and_ceilings_steer_the_search_and_hold_on_new_people(limits, mea
         rows, decision="decided", sensitive=limits.get("sensitive", "race"), target="default"
     ).groups
     assert card["confirmed"]
-    assert (sign * (groups[measure.split("_")[0]] - limit)).min() > 0
+    assert (sign * (groups.loc["race", measure.split("_")[0]] - limit)).min() > 0
     assert sign * (search.trials_[f"val_{measure}"][0] - limit) < 0.02
 
 

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from contextlib import ExitStack
 
 import distributed
@@ -36,16 +37,32 @@ def on(machines, observers=()):
     return study.trials.records()
 
 
-def test_a_worker_that_dies_costs_a_retry_and_changes_nothing():
+def test_every_worker_trains_after_pauses_and_one_that_dies_changes_nothing():
     port = free_port()
     address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
         stack.enter_context(running([*dask, "scheduler", "--port", port, *local], port))
         worker = [*dask, "worker", address, "--nthreads", 1, "--no-nanny", *local]
-        workers = [stack.enter_context(running(worker)) for _ in range(2)]
-        with distributed.Client(address, set_as_default=False) as client:
+        workers = [stack.enter_context(running(worker))]
+        client, stacks = stack.enter_context(distributed.Client(address, set_as_default=False)), []
+
+        def join():
+            workers.append(stack.enter_context(running(worker)))
             client.wait_for_workers(2, timeout=120)
+
+        def count_and_pause():
+            trained = client.run(lambda dask_worker: dask_worker.state.executed_count)
+            stacks.append(sorted(trained.values()))
+            time.sleep(2.5)  # Dask drops spare copies of data within two seconds.
+
+        on(
+            Machines(scheduler=address),
+            [AfterRound(8, join), *(AfterRound(n, count_and_pause) for n in (16, 24, 32))],
+        )
+        assert stacks == [[1, 2], [2, 3], [3, 4]]
+        held = client.run(lambda dask_worker: list(dask_worker.plugins))
+        assert "fairopt" not in str(held)
         whole = on(Machines(scheduler=address))
         timer = threading.Timer(0.1, kill, [workers[0]])
         disturbed = on(Machines(scheduler=address), [AfterRound(8, timer.start)])

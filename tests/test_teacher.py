@@ -22,6 +22,18 @@ def test_a_numeric_code_that_tells_the_group_is_found(names):
     assert joint.sum(axis=2)[each, rows.group_ids[:, 0]].mean() > 0.9
 
 
+def test_the_number_of_cores_changes_no_result_and_prints_nothing(monkeypatch, capfd):
+    found = []
+    for count in ("1", "2"):
+        monkeypatch.setenv("OMP_NUM_THREADS", count)
+        study = study_of(people(12_000), trials=4)
+        found.append(
+            (study.trials.records(), models_of(study, [3])[0].decide(people(20_000)).score.tolist())
+        )
+    assert found[0] == found[1]
+    assert capfd.readouterr() == ("", "")
+
+
 def test_numbered_codes_that_were_never_seen_borrow_from_their_neighbours():
     random = np.random.default_rng(0)
     frame = people(3000).assign(job=random.integers(400, size=3000) * 10)

@@ -9,6 +9,7 @@ from lightgbm import LGBMClassifier, early_stopping
 
 from benchmarks.peers.tasks import People, Sample
 from fairopt.methods.surrogate.trees import MOST_ROUNDS, PATIENCE, settings_for
+from fairopt.threads import cores
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Boosting:
 
     def settings(self, target: str = "labels") -> dict[str, Any]:
         """For predicting `labels` or `groups`. The validation rows choose the number of trees."""
-        common = {"verbose": -1, "n_jobs": 1, "random_state": self.sample.seed}
+        common = {"verbose": -1, "n_jobs": cores(), "random_state": self.sample.seed}
         common["categorical_column"] = self.categories
         if not self.is_tuned:
             return common

@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help`, `list` and `front` start fast.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -71,6 +72,8 @@ def invoke(arguments: Sequence[str]) -> int:
 def main() -> None:
     # OpenMP's threads spin long as they wait, which all but stops training on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # The libraries make a million lasting objects as they load, which the collector would revisit.
+    gc.set_threshold(200_000, 20, 100)
     received = []
 
     def interrupt(number: int, _: object) -> None:
@@ -87,4 +90,5 @@ def main() -> None:
             raise
     if received:
         say("Interrupted. What was finished is kept; the same command continues from there.")
+    gc.freeze()  # Or the interpreter would spend a second on them as it exits.
     sys.exit(130 if received else status)

@@ -74,7 +74,7 @@ def stated_limits(
                 f"--{key.replace('_', '-')} takes a name and its limit, such as {example}; "
                 f"got {listing(texts or [])}."
             ) from None
-        found[key] = dict(sorted(pairs, key=lambda pair: pair[1], reverse=key != "floor"))
+        found[key] = dict(pairs) | dict(sorted(pairs, key=lambda p: p[1], reverse=key != "floor"))
     return found
 
 

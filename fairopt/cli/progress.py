@@ -1,5 +1,6 @@
 """What `run` prints while a study runs, and when it is done."""
 
+from contextlib import ExitStack
 from typing import Self
 
 from rich.console import Console
@@ -8,6 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from fairopt.cli.front import show_trials
 from fairopt.cli.output import notify, say, show
 from fairopt.data.dataset import Dataset
+from fairopt.progress import no_other_bar
 from fairopt.search.observer import Observer
 from fairopt.storage.study import Study
 from fairopt.storage.summary import digest, unpenalised_gaps
@@ -20,7 +22,7 @@ class Narrator(Observer):
         columns = ("Trials", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
         self._bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
         self._task = self._bar.add_task("")
-        self._has_shown_gaps = False
+        self._has_shown_gaps, self._only_bar = False, ExitStack()
 
     def __enter__(self) -> Self:
         return self
@@ -32,6 +34,7 @@ class Narrator(Observer):
         if done := len(study.trials):
             say(f"Continuing {study.name!r} from its {done:,} stored trials.")
         self._bar.update(self._task, total=total, completed=done)
+        self._only_bar.enter_context(no_other_bar())
         self._bar.start()
 
     def stored_round(self, study: Study) -> None:
@@ -56,3 +59,4 @@ class Narrator(Observer):
     def _stop_bar(self) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
+        self._only_bar.close()

@@ -10,6 +10,7 @@ from fairopt.cli.options import option
 from fairopt.cli.output import command, notify, say, show
 from fairopt.config import Machines, name_from, read_study_file
 from fairopt.errors import InputError, unknown
+from fairopt.progress import progress
 
 if TYPE_CHECKING:
     from fairopt.data.dataset import Dataset
@@ -35,7 +36,7 @@ def run(
     from fairopt.methods.registry import find_methods
     from fairopt.search.opening import dataset_for, repeats_of
     from fairopt.storage.home import Home
-    from fairopt.tracking.connection import Destination
+    from fairopt.tracking.connection import Destination, prepare_store_meanwhile
 
     flags = {key: value for key, value in settings.items() if value not in (None, [])}
     config = configure(settings_of(source) | flags)
@@ -44,9 +45,11 @@ def run(
     studies = Home(home)
     destination, table, first = Destination.of(studies, tracking_uri), load_table(config), None
     for own in repeats_of(config):
-        dataset = dataset_for(table, own, studies)
+        with progress("Reading the columns"):
+            dataset = dataset_for(table, own, studies)
         if first is None:
             _introduce(dataset)
+            prepare_store_meanwhile(destination)
 
         from fairopt.cli.progress import Narrator
         from fairopt.search.explaining import Explainer

@@ -1,7 +1,7 @@
 """`FairSearch`: a study as a scikit-learn estimator."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,6 +21,7 @@ from fairopt.estimator.keywords import SIGNATURE, settings_of
 from fairopt.estimator.own_estimator import EstimatorScorer
 from fairopt.metrics.gaps import GAPS
 from fairopt.model.served import FairModel
+from fairopt.progress import progress
 from fairopt.search.explaining import Evidence, Explainer, explain_trials
 from fairopt.search.loop import run_search
 from fairopt.search.observer import Observer
@@ -38,6 +39,18 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _NEED_A_FAVOURABLE = {name for name, gap in GAPS.items() if gap.needs_favourable}
+
+
+class _Advancing(Observer):
+    def __init__(self, advance: Callable[[float], None]) -> None:
+        self._advance, self._total, self._done = advance, 1, 0
+
+    def started(self, study: Study, total: int) -> None:
+        self._total = total
+
+    def stored_round(self, study: Study) -> None:
+        self._advance((len(study.trials) - self._done) / self._total)
+        self._done = len(study.trials)
 
 
 class FairSearch(ClassifierMixin, BaseEstimator):
@@ -110,7 +123,9 @@ class FairSearch(ClassifierMixin, BaseEstimator):
             scorer = None if self.estimator is None else EstimatorScorer(self.estimator, own, names)
             dataset, first = dataset_for(table, own, home, scorer), next(iter(studies), None)
             request.check(dataset.spec)  # A mistake shows before the work.
-            study, asked = run_search(own, dataset, home, observers, machines, extensions, first)
+            with progress("Trials", 1) as advance:
+                watching = [_Advancing(advance), *observers]
+                study, asked = run_search(own, dataset, home, watching, machines, extensions, first)
             studies.append(study)
             if first is None:
                 self.study_, self.optuna_study_ = study, asked
@@ -308,4 +323,9 @@ class FairSearch(ClassifierMixin, BaseEstimator):
 
 def _frame(records: list[dict[str, Any]]) -> pd.DataFrame:
     frame = pd.DataFrame(records)
-    return frame.astype({name: float for name in frame if name.startswith(("val_", "test_"))})
+    undefined = [
+        n
+        for n, kind in frame.dtypes.items()
+        if kind.kind == "O" and n.startswith(("val_", "test_"))
+    ]
+    return frame.astype(dict.fromkeys(undefined, float)) if undefined else frame

@@ -11,6 +11,8 @@ from functools import cache
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fairopt.progress import progress
+
 Score = Callable[[np.ndarray], np.ndarray]  # (rows, columns) codes to (models, rows) scores.
 _MOST_PLAYERS, _COALITIONS_PER_PLAYER = 32, 9
 _CHUNK_CELLS = 1 << 20
@@ -23,11 +25,13 @@ def shap_values(
     base = score(background).mean(axis=1)
     values = np.zeros((len(base), *codes.shape))
     random = np.random.default_rng(0)
-    with threadpool_limits(1, "blas"):  # Its idle threads would spin on the trees' cores.
-        for reference in background:
-            # Each background row deals the columns out anew, so that sampling errors average out.
-            for rows, players in _games(codes, reference, random.permutation(codes.shape[1])):
+    # Each background row deals the columns out anew, so that sampling errors average out.
+    orders = [random.permutation(codes.shape[1]) for _ in background]
+    with threadpool_limits(1, "blas"), progress("Explaining", len(codes) * len(orders)) as advance:
+        for reference, order in zip(background, orders, strict=True):
+            for rows, players in _games(codes, reference, order):
                 values[:, rows[:, None], players] += _play(score, codes[rows], reference, players)
+                advance(len(rows))
     return values / len(background), base
 
 

@@ -10,16 +10,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fairopt.errors import InputError
+from fairopt.threads import cores
 
 if TYPE_CHECKING:
     from lightgbm import Booster
 
-_ROWS_WORTH_THREADS = 256
-
 
 def tree_threads() -> int:
-    """LightGBM's `num_threads`. On macOS its OpenMP and torch's crash together on more than one."""
-    return 1 if platform == "darwin" else 0
+    """The most for LightGBM. On macOS its OpenMP and torch's crash together on more than one."""
+    return 1 if platform == "darwin" else cores()
 
 
 @dataclass(frozen=True)
@@ -29,14 +28,13 @@ class Trees:
     text: str
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        threads = 1 if len(inputs) < _ROWS_WORTH_THREADS else tree_threads()
-        return np.asarray(self._booster.predict(inputs, raw_score=True, num_threads=threads))
+        return np.asarray(self._booster.predict(inputs, raw_score=True, num_threads=1))
 
     @cached_property
     def _booster(self) -> "Booster":
         from lightgbm import Booster
 
-        with threadpool_limits(tree_threads() or None, "openmp"):
+        with threadpool_limits(1, "openmp"):
             return Booster(model_str=self.text)
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 from fairopt.data.encoding import Encoder
 from fairopt.files import Arrays, Json
@@ -14,6 +15,8 @@ from fairopt.metrics.thresholds import bounded
 from fairopt.model.base import Base, base_inputs_of
 from fairopt.model.heads import Head, Trees
 from fairopt.model.layers import Layer, pack_layers, run_layers, unpack_layers
+from fairopt.progress import progress
+from fairopt.threads import side_by_side
 
 _CHUNK_ROWS = 8192  # Keeps a layer's activations in the processor's cache.
 
@@ -32,12 +35,15 @@ class Inputs:
         log_odds: np.ndarray | None = None,
     ) -> None:
         self.encoder, self.codes, self.dtype, self._log_odds = encoder, codes, dtype, log_odds
+        self._basis: sparse.csr_array | None = None
         self._base_inputs: dict[str, np.ndarray] = {}
         self._last_hidden: tuple[Layer, np.ndarray] | None = None
 
-    @cached_property
+    @property
     def basis(self) -> sparse.csr_array:
-        return self.encoder.basis(self.codes, self.dtype)
+        if self._basis is None:  # Python 3.11's cached_property would make threads take turns.
+            self._basis = self.encoder.basis(self.codes, self.dtype)
+        return self._basis
 
     def base_inputs(self, base: Base) -> np.ndarray:
         if base.key not in self._base_inputs:
@@ -149,13 +155,36 @@ def in_chunks(
 
 def margins(predictors: Sequence[Predictor], chunks: Sequence[Inputs]) -> np.ndarray:
     """Score the rows of all chunks: (predictors, rows)."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        return np.hstack([np.stack([one(chunk) for one in predictors]) for chunk in chunks])
+    return np.hstack(list(side_by_side(partial(_margins_of, predictors), chunks)))
 
 
 def score_codes(
     predictors: Sequence[Predictor], encoder: Encoder, codes: np.ndarray, dtype: type = np.float64
 ) -> np.ndarray:
     """Like `margins`, for rows that are scored once: each chunk is let go when it is done."""
-    chunks = in_chunks(encoder, codes, dtype)[::-1]
-    return np.hstack([margins(predictors, [chunks.pop()]) for _ in range(len(chunks))])
+
+    def score(start: int) -> np.ndarray:
+        return _margins_of(predictors, Inputs(encoder, codes[start : start + _CHUNK_ROWS], dtype))
+
+    if len(codes) <= _CHUNK_ROWS:
+        return score(0)
+    starts, pieces = range(0, len(codes), _CHUNK_ROWS), []
+    # The chunks use the cores, so BLAS's own threads would only spin on them.
+    with (
+        _thread_pools().limit(limits=1, user_api="blas"),
+        progress("Scoring", len(starts)) as advance,
+    ):
+        for piece in side_by_side(score, starts):
+            pieces.append(piece)
+            advance(1)
+    return np.hstack(pieces)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _margins_of(predictors: Sequence[Predictor], chunk: Inputs) -> np.ndarray:
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.stack([one(chunk) for one in predictors])

@@ -2,12 +2,14 @@
 
 import logging
 import threading
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
-from itertools import groupby
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import cycle, groupby
 from typing import Any
 
+import torch
 from threadpoolctl import threadpool_limits
 
 from fairopt.config import Machines
@@ -16,6 +18,7 @@ from fairopt.methods.nn.devices import check_device, take_gpu
 from fairopt.search.runner import Runner
 from fairopt.storage.study import Outcome
 from fairopt.storage.trials import Parameters
+from fairopt.threads import cores
 
 _ATTEMPTS, _SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER = 4, 20, 120
 # One stack at a time in a worker, with all of that worker's threads.
@@ -30,34 +33,55 @@ class Workers:
 
 
 class DaskWorkers(Workers):
-    """A round is divided by the number of workers at the start, so losing one changes no result."""
+    """A round is divided by the most workers that there have been, so losing one changes no result.
+
+    The runner travels as a worker plugin: Dask drops the copies of scattered data within seconds,
+    and gives none to a worker that joins later.
+    """
 
     def __init__(self, client: Any, threads: int | None, device: str) -> None:
         self._client, self._threads = client, threads
         self._wait_for_a_worker()
         client.run(check_device, device, "on a worker")
-        self._count = len(client.nthreads())
-        self._sent: tuple[Runner, Any] | None = None
+        self._count, self._key = 1, f"fairopt-{uuid.uuid4().hex}"
+        self._sent: Runner | None = None
 
     def run(self, runner: Runner, batch: Sequence[Parameters]) -> list[Outcome]:
         from distributed import KilledWorker
 
-        stacks = _stacks(batch, self._count, runner)
         for _ in range(_ATTEMPTS):
             try:
-                if self._sent is None or self._sent[0] is not runner:
-                    self._sent = runner, self._client.scatter(runner, broadcast=True, hash=False)
-                place = self._threads, ranks_by_host(self._client.nthreads())
+                if self._sent is not runner:
+                    self._client.register_plugin(_holder_of(runner), self._key)
+                    self._sent = runner
+                ranks = ranks_by_host(self._client.nthreads())
+                self._count = max(self._count, len(ranks))
                 futures = [
-                    self._client.submit(_run_stack, self._sent[1], stack, *place, pure=False)
-                    for stack in stacks
+                    self._client.submit(
+                        _run_stack,
+                        self._key,
+                        stack,
+                        self._threads,
+                        ranks,
+                        workers=[worker],
+                        allow_other_workers=True,
+                        pure=False,
+                    )
+                    for stack, worker in zip(
+                        _stacks(batch, self._count, runner), cycle(ranks or [""])
+                    )
                 ]
                 return [outcome for part in self._client.gather(futures) for outcome in part]
             except (CancelledError, KilledWorker, OSError):
-                # Dask retries a lost stack itself. This is for when the data went with the workers.
-                self._sent = None
+                # Dask retries a lost stack itself. This is for when it gave up.
                 self._wait_for_a_worker()
         raise OSError("Dask's workers keep dying. The study is safe; run it again to continue.")
+
+    def forget(self) -> None:
+        """Take the rows off the cluster, if it is still there."""
+        if self._sent and self._client.status == "running":
+            with suppress(OSError, CancelledError):
+                self._client.unregister_worker_plugin(self._key)
 
     def _wait_for_a_worker(self) -> None:
         try:
@@ -73,6 +97,7 @@ def workers_for(machines: Machines) -> Iterator[Workers]:
     with ExitStack() as stack:
         # NumPy's products are small here, and its idle threads would spin against torch's.
         stack.enter_context(threadpool_limits(1, "blas"))
+        stack.enter_context(_torch_threads(max(cores() // 2, 1)))
         if machines.workers is None and machines.scheduler is None:
             yield Workers()
             return
@@ -85,13 +110,34 @@ def workers_for(machines: Machines) -> Iterator[Workers]:
             ) from None
         place, threads = machines.scheduler, None
         if machines.workers:
-            threads = max(CPU_COUNT // machines.workers, 1)
+            threads = max(min(CPU_COUNT // machines.workers, cores()), 1)
             place = stack.enter_context(local_cluster(machines.workers))
         try:
             client = distributed.Client(place, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError):
             raise InputError("No Dask scheduler answers at the address of --scheduler.") from None
-        yield DaskWorkers(stack.enter_context(client), threads, machines.device)
+        workers = DaskWorkers(stack.enter_context(client), threads, machines.device)
+        stack.callback(workers.forget)
+        yield workers
+
+
+@contextmanager
+def _torch_threads(threads: int) -> Iterator[None]:
+    """Its products are small, so it gains little from the cores that the trees need."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(min(threads, before))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _holder_of(runner: Runner) -> Any:
+    from distributed import WorkerPlugin
+
+    holder = WorkerPlugin()
+    vars(holder)["runner"] = runner
+    return holder
 
 
 @contextmanager
@@ -132,11 +178,11 @@ def ranks_by_host(addresses: Iterable[str]) -> dict[str, int]:
 
 
 def _run_stack(
-    runner: Runner, stack: Sequence[Parameters], threads: int | None, ranks: dict[str, int]
+    key: str, stack: Sequence[Parameters], threads: int | None, ranks: dict[str, int]
 ) -> list[Outcome]:
-    import torch
     from distributed import get_worker
 
+    runner: Any = vars(get_worker().plugins[key])["runner"]
     threads = threads or get_worker().state.nthreads
     with _TURN, threadpool_limits({"openmp": threads, "blas": 1}):
         torch.set_num_threads(threads)

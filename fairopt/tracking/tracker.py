@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from fairopt.errors import InputError, warn
+from fairopt.progress import progress
 from fairopt.search.observer import Observer
 from fairopt.storage.study import Study
 from fairopt.tracking.connection import Destination, ViewError, connect
@@ -97,7 +98,7 @@ def publish_page(destination: Destination, kind: str, name: str, page: str, figu
 
 @contextmanager
 def _publisher(study: Study, destination: Destination) -> Iterator["Publisher"]:
-    with connect(destination) as connection:
+    with progress("Logging to MLflow"), connect(destination) as connection:
         # Only now, since MLflow has to be imported with its telemetry off.
         from fairopt.tracking.publishing import Publisher
 

@@ -19,6 +19,7 @@ from fairopt.model.predictor import Predictor
 
 # With less, huge margins for a few rare values meet a covariance bound and change few decisions.
 LEAST_RIDGE = 3e-4
+_LEAST_DENSE_CELLS, _MOST_WHITENED = 100_000, 150
 _ITERATIONS, _RESTARTS, _TOLERANCE = 12, 60, 1e-8
 
 
@@ -38,6 +39,8 @@ HINGE = MarginLoss(target=1.0, softness=0.01)
 class Design:
     """The training rows' inputs and a constant, as the sparse basis times a small dense map."""
 
+    _dense: np.ndarray | None = None
+
     def __init__(self, task: Task) -> None:
         codes, encoder = task.train.codes, task.encoder
         projection = task.projection
@@ -46,16 +49,29 @@ class Design:
         self.basis = encoder.basis(codes)
         self.width = self.to_basis.shape[1]
         self.signs = np.append(projection.directions, 0)
+        if self.basis.nnz > len(codes) * self.width > _LEAST_DENSE_CELLS:  # Many numeric columns.
+            self._dense = np.column_stack([projection(codes, np.float64), np.ones(len(codes))])
+
+    @property
+    def is_sparse(self) -> bool:
+        return self._dense is None
 
     def margins(self, weights: np.ndarray) -> np.ndarray:
+        if self._dense is not None:
+            return self._dense @ weights
         return self.basis @ (self.to_basis @ weights)
 
     def sums(self, by_row: np.ndarray) -> np.ndarray:
         """The inputs summed over the rows with the given factors."""
+        if self._dense is not None:
+            return self._dense.T @ by_row
         return self.to_basis.T @ (self.basis.T @ by_row)
 
     def gram(self, by_row: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(by_row > 1e-4 * by_row.mean())
+        if self._dense is not None:
+            scaled = self._dense[rows] * np.sqrt(by_row[rows, None])
+            return scaled.T @ scaled
         basis = self.basis[rows]
         inner = basis.T @ (sparse.diags_array(by_row[rows]) @ basis)
         return self.to_basis.T @ (inner @ self.to_basis)
@@ -76,6 +92,19 @@ class Problem:
     @cached_property
     def unconstrained(self) -> np.ndarray:
         return self.solve(np.zeros(self.design.width))
+
+    def roughly(self) -> np.ndarray:
+        """The unconstrained weights, near enough for a part of a blend. Whitening is cubic in the
+        number of inputs, so a wide table goes without.
+        """
+        if self.design.width <= _MOST_WHITENED or self.design.is_sparse:
+            return self.unconstrained
+        signs = self.design.signs
+        bounds = np.column_stack([np.where(signs * way < 0, 0, way * np.inf) for way in (-1, 1)])
+        options = {"maxiter": 30, "gtol": 1e-4}
+        return minimize(
+            self.objective, 0.0 * signs, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        ).x
 
     def objective(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         """Its value and its gradient."""

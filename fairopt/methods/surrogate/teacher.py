@@ -8,7 +8,12 @@ then dropped: no stored model contains it.
 Both are cross-fitted: a row is judged by models that never saw its fold.
 """
 
+import operator
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -31,6 +36,7 @@ from fairopt.methods.surrogate.trees import FoldTrees
 from fairopt.model.base import Base, base_inputs_of
 from fairopt.model.layers import Layer, mean_network
 from fairopt.model.predictor import Predictor, score_codes
+from fairopt.threads import cores, pool_of, side_by_side
 
 MOST_TAUGHT_ROWS = 120_000
 _MOST_TREE_ROWS = 600_000
@@ -97,16 +103,20 @@ class Teacher:
 def fit_teacher(task: Task, projection: Projection, batches: BatchSource) -> Teacher:
     folds = folds_of(task.train, task.spec.group_index, task.config.seed)
     tilt = np.ones(len(task.train)) if task.tilt is None else task.tilt
-    stack = _trained_stack(task, batches, folds[batches.chosen], tilt[batches.chosen])
     tilted = replace(task.train, weights=task.train.weights * tilt, costs=np.ones(3))
     plain = replace(task, train=tilted, objective="accuracy")
+    train_stack = partial(
+        _trained_stack, task, batches, folds[batches.chosen], tilt[batches.chosen]
+    )
     if task.encoder.base_score is None:
-        networks = [[on_basis(stack.export(fold), projection) for fold in range(folds.max() + 1)]]
-        networks += [_linear_models(plain, folds)] if len(task.train) < _FEW_ROWS else []
-        base, log_odds = _fit_base(plain, networks, folds)
+        with _trees_meanwhile(plain, folds) as trees:
+            stack = train_stack()
+            networks = [[on_basis(stack.export(k), projection) for k in range(folds.max() + 1)]]
+            networks += [_linear_models(plain, folds)] if len(task.train) < _FEW_ROWS else []
+            base, log_odds = _fit_base(plain, networks, folds, trees)
     else:
         base = Base("", [], [0.0], score_map=fit_score_map(plain))
-        log_odds = base(task.encoder, task.train.codes, None)
+        stack, log_odds = train_stack(), base(task.encoder, task.train.codes, None)
     cost = task.cost_log_odds
     chance, stakes = _chance_and_stakes(task, batches.rows, log_odds[batches.chosen])
     membership = _group_probabilities(task, batches, stack, folds[batches.chosen])
@@ -158,30 +168,59 @@ def _linear_models(task: Task, folds: np.ndarray) -> list[list[Layer]]:
     design = Design(task)
     return [
         design.predictor(
-            Problem(task, design, LOGISTIC, task.train.weights * (folds != fold)).unconstrained
+            Problem(task, design, LOGISTIC, task.train.weights * (folds != fold)).roughly()
         ).layers
         for fold in range(folds.max() + 1)
     ]
 
 
+@contextmanager
+def _trees_meanwhile(
+    task: Task, folds: np.ndarray
+) -> Iterator[Callable[[], tuple[str, np.ndarray]]]:
+    """Yield what waits for the base's trees, as text, and for their log-odds out of fold."""
+    train, chosen, stop = task.train, task.train.sample_of(_MOST_TREE_ROWS), threading.Event()
+
+    def grow() -> tuple[str, np.ndarray]:
+        inputs, log_odds = task.encoder.inputs(train.codes), np.empty(len(train))
+        trees = FoldTrees(
+            task, inputs[chosen], train.labels[chosen], train[chosen], folds[chosen], True, stop
+        )
+
+        def judge() -> None:
+            for fold in range(folds.max() + 1):
+                log_odds[folds == fold] = trees.logits(fold, inputs[folds == fold])[:, 1]
+
+        text, _ = side_by_side(operator.call, [trees.refitted, judge])
+        return str(text), log_odds
+
+    if cores() < 2:
+        yield grow
+        return
+    with pool_of(1) as pool:
+        try:
+            yield pool.submit(grow).result
+        finally:
+            stop.set()
+
+
 def _fit_base(
-    task: Task, networks: list[list[list[Layer]]], folds: np.ndarray
+    task: Task,
+    networks: list[list[list[Layer]]],
+    folds: np.ndarray,
+    trees: Callable[[], tuple[str, np.ndarray]],
 ) -> tuple[Base, np.ndarray]:
     """Blend trees with each kind of network, of which there is one for each fold."""
-    train, chosen = task.train, task.train.sample_of(_MOST_TREE_ROWS)
-    inputs = task.encoder.inputs(train.codes)
-    trees = FoldTrees(
-        task, inputs[chosen], train.labels[chosen], train[chosen], folds[chosen], is_base=True
-    )
+    train = task.train
     parts = np.zeros((len(train), 2, 1 + len(networks)))
     for fold, own in enumerate(zip(*networks, strict=True)):
-        parts[folds == fold, :, 0] = trees.logits(fold, inputs[folds == fold])
         predictors, codes = [Predictor(layers) for layers in own], train.codes[folds == fold]
         parts[folds == fold, 1, 1:] = score_codes(predictors, task.encoder, codes, np.float32).T
+    text, parts[:, 1, 0] = trees()
     blend = Blend.fit(parts, train.labels, train.weights)
     intercept = float(blend.intercepts[1] - blend.intercepts[0])
     means = [mean_network(by_fold) for by_fold in networks]
-    base = Base(trees.refitted(), means, blend.weights.tolist(), intercept)
+    base = Base(text, means, blend.weights.tolist(), intercept)
     return base, parts[:, 1] @ blend.weights + intercept
 
 

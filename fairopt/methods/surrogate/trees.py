@@ -1,5 +1,7 @@
 """Boosted trees for the outcome and for the groups: one model for each fold."""
 
+import threading
+from functools import partial
 from typing import Any
 
 import lightgbm
@@ -10,8 +12,10 @@ from fairopt.data.privacy import people_of
 from fairopt.data.rows import Rows
 from fairopt.methods.interface import Task
 from fairopt.model.heads import tree_threads
+from fairopt.threads import side_by_side
 
 MOST_ROUNDS, PATIENCE = 300, 15
+_ROWS_WORTH_THREADS = 100_000
 
 
 def settings_for(rows: int) -> dict[str, Any]:
@@ -50,10 +54,11 @@ class FoldTrees:
         rows: Rows,
         folds: np.ndarray,
         is_base: bool = False,
+        stop: threading.Event | None = None,
     ) -> None:
         self._size, count = max(int(classes.max()) + 1, 2), int(folds.max()) + 1
         self._settings = settings_for(len(rows)) | {"seed": task.config.seed, "objective": "binary"}
-        self._settings["num_threads"] = tree_threads()
+        self._settings["num_threads"] = max(tree_threads() // (count + 1), 1)
         if self._size > 2:
             self._settings |= {"objective": "multiclass", "num_class": self._size}
         if is_base and task.encoder.directions.any():
@@ -66,25 +71,46 @@ class FoldTrees:
             categorical_feature=categories,
             params=self._settings,
         )
-        fitted = lightgbm.cv(
-            self._settings,
-            self._rows,
-            MOST_ROUNDS * 2 // self._size,
-            [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(count)],
-            callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False)],
-            return_cvbooster=True,
-        )["cvbooster"]
-        assert isinstance(fitted, lightgbm.CVBooster)
-        self._boosters, self._rounds = fitted.boosters, fitted.best_iteration
+        self._stop = stop or threading.Event()
+        self._boosters = [self._booster(folds == fold) for fold in range(count)]
+        losses, most, self._rounds = np.empty(0), MOST_ROUNDS * 2 // self._size, 1
+        while (wanted := min(self._rounds + PATIENCE, most) - len(losses)) > 0:
+            by_fold = list(side_by_side(partial(self._grow, wanted), self._boosters))
+            losses = np.append(losses, np.mean(by_fold, axis=0))
+            self._rounds = int(losses.argmin()) + 1
+
+    def _booster(self, held_out: np.ndarray) -> lightgbm.Booster:
+        seen, unseen = (
+            self._rows.subset(np.flatnonzero(rows).tolist()) for rows in (~held_out, held_out)
+        )
+        return lightgbm.Booster(self._settings, seen).add_valid(unseen, "unseen")
+
+    def _grow(self, rounds: int, booster: lightgbm.Booster) -> list[float]:
+        """The held-out loss after each further round."""
+        booster.reset_parameter({"verbose": -1})  # Each thread has a log level of its own.
+        losses = []
+        for _ in range(rounds):
+            self._stop_if_asked()
+            booster.update()
+            losses.append(booster.eval_valid()[0][2])
+        return losses
+
+    def _stop_if_asked(self, *_: object) -> None:
+        if self._stop.is_set():
+            raise InterruptedError
 
     def logits(self, fold: int, inputs: np.ndarray) -> np.ndarray:
         """(rows, classes), from the trees that never saw this fold."""
         raw = self._boosters[fold].predict(
-            inputs, num_iteration=self._rounds, raw_score=True, num_threads=tree_threads()
+            inputs, num_iteration=self._rounds, raw_score=True, num_threads=1
         )
         return np.asarray(raw) if self._size > 2 else np.column_stack([np.zeros(len(inputs)), raw])
 
     def refitted(self) -> str:
         """LightGBM's model text for all rows: one model, which predicts faster than the folds'."""
         rounds = round(self._rounds * (1 - 1 / len(self._boosters)) ** -0.5)
-        return lightgbm.train(self._settings, self._rows, rounds).model_to_string()
+        is_large = self._rows.num_data() > _ROWS_WORTH_THREADS
+        settings = self._settings | ({"num_threads": tree_threads()} if is_large else {})
+        return lightgbm.train(
+            settings, self._rows, rounds, callbacks=[partial(self._stop_if_asked)]
+        ).model_to_string()

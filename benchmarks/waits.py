@@ -1,0 +1,127 @@
+"""Wherever a user waits: fairopt's time over a yardstick's, measured side by side."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+
+from benchmarks.census import TARGETS, acs
+from benchmarks.peers.contestants import fitted_search, oxonfair
+from benchmarks.peers.tasks import People, Sample, Task
+from benchmarks.timing import FAIROPT, command_cost, timed
+from fairopt import FairSearch, load_dataset
+
+Row = tuple[str, float, float, float]  # What, our seconds, the yardstick's, and the target ratio.
+IMPORTS = "import torch, pytorch_lightning, optuna, mlflow, shap, lightgbm"
+
+
+class Whole(Sample):
+    """All of a table's people."""
+
+    def __init__(self, people: People) -> None:
+        super().__init__(Task("", "", "dp", len(people)), 0)
+        vars(self)["people"] = people
+
+
+def people_of(table: str) -> People:
+    if table == "adult":
+        frame = load_dataset("adult")
+        labels, groups = frame.pop("income") == ">50K", frame.pop("race") == "White"
+        texts = frame.select_dtypes(exclude="number")
+        frame[texts.columns] = texts.apply(lambda cells: cells.factorize()[0]).astype("category")
+    else:
+        frame = acs(table).copy()
+        labels, groups = frame.pop(TARGETS[table]), frame.pop("SEX").cat.codes
+    return People(frame, labels.to_numpy(int), groups.to_numpy(int))
+
+
+def command(table: str) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        words = ["adult"]
+        if table != "adult":
+            people = people_of(table)[np.arange(45_000)]
+            people.features.assign(y=people.labels, g=people.groups).to_parquet(
+                f"{folder}/t.parquet"
+            )
+            words = ["t.parquet", "--target", "y", "--sensitive", "g"]
+        theirs = min(command_cost([sys.executable, "-c", IMPORTS]).seconds for _ in range(2))
+        yield (
+            "`fairopt run`, over the imports",
+            command_cost([*FAIROPT, "run", *words], Path(folder)).seconds,
+            theirs,
+            1.5,
+        )
+
+
+def calls(table: str) -> Iterator[Row]:
+    everyone = people_of(table)
+    people = everyone[np.arange(min(len(everyone), 45_222))]
+    fitted_search(people[np.arange(1000)], n_trials=2)
+    idle, search = timed(lambda: fitted_search(people))
+    yield "`fit`, over OxonFair", idle, _oxonfair_seconds(people), 2
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        beside = timed(lambda: fitted_search(people))[0]
+        busy.kill()
+    yield "`fit` beside a busy process, over idle", beside, idle, 2
+    model, own = search.model_, LGBMClassifier(verbose=-1).fit(people.features, people.labels)
+    many, few = people.features.iloc[np.arange(450_000) % len(people)], people.features[:1000]
+    yield (
+        "`predict`, over LightGBM's",
+        timed(lambda: model.predict(many))[0],
+        timed(lambda: own.predict(many))[0],
+        1.25,
+    )
+    model.explain(few[:20])
+    theirs = timed(lambda: own.predict(few, pred_contrib=True))[0]
+    yield "`explain`, over TreeSHAP", timed(lambda: model.explain(few))[0], theirs, 2
+
+
+def large(table: str) -> Iterator[Row]:
+    people = people_of("income" if table == "adult" else table)
+    yield (
+        f"`fit` on {len(people):,} census rows, over OxonFair",
+        timed(lambda: fitted_search(people))[0],
+        _oxonfair_seconds(people),
+        1,
+    )
+
+
+def wide(table: str) -> Iterator[Row]:
+    def seconds(columns: int) -> float:
+        random = np.random.default_rng([len(table), columns])
+        X, groups = random.normal(size=(5000, columns)), random.integers(2, size=5000)
+        X[:, :5] += groups[:, None] / 2
+        y = X[:, :20].sum(axis=1) + random.logistic(size=5000) > 1
+        return timed(lambda: FairSearch().fit(pd.DataFrame(X), y, sensitive_features=groups))[0]
+
+    narrow = min(seconds(190) for _ in range(2))
+    yield "1,900 columns, over 190", seconds(1900), narrow, 12
+
+
+def _oxonfair_seconds(people: People) -> float:
+    """Its two default LightGBMs, on every core, and its search."""
+    oxonfair(Whole(people[np.arange(1000)]), np.empty(0), is_tuned=False)
+    return timed(lambda: oxonfair(Whole(people), np.empty(0), is_tuned=False))[0]
+
+
+if __name__ == "__main__":
+    known = {one.__name__: one for one in (command, calls, large, wide)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=known, default=known)
+    parser.add_argument("--table", choices=["adult", "coverage"], default="adult")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    print("| what | fairopt, s | yardstick, s | ratio | target |\n" + "|---" * 5 + "|")
+    for part in options.only:
+        for what, ours, theirs, target in known[part](options.table):
+            print(
+                f"| {what} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.1f}× | {target}× |",
+                flush=True,
+            )

@@ -1,0 +1,42 @@
+"""Work on several cores, as independent tasks.
+
+OpenMP's threads spin while they wait for one another, so one busy core slows them all. Tasks of one
+thread each only share the cores, and their results don't depend on how many there are.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    """Those that this process may use, or fewer if `OMP_NUM_THREADS` says so."""
+    found = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    stated = os.environ.get("OMP_NUM_THREADS", "")
+    return min(found, int(stated) or found) if stated.isdecimal() else found
+
+
+@contextmanager
+def pool_of(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """After an error or an interrupt, the tasks that have not begun are dropped."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """The results, in the items' order."""
+    if len(items) < 2 or cores() < 2:
+        yield from map(task, items)
+        return
+    with pool_of(min(cores(), len(items))) as pool:
+        yield from pool.map(task, items)
