@@ -5,6 +5,7 @@ thread each only share the cores, and their results don't depend on how many the
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_TASKS = "fairopt-task"
 
 
 def cores() -> int:
@@ -24,9 +26,9 @@ def cores() -> int:
 
 
 @contextmanager
-def pool_of(threads: int) -> Iterator[ThreadPoolExecutor]:
+def pool_of(threads: int, name: str = "") -> Iterator[ThreadPoolExecutor]:
     """After an error or an interrupt, the tasks that have not begun are dropped."""
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(threads, name)
     try:
         yield pool
     finally:
@@ -34,9 +36,9 @@ def pool_of(threads: int) -> Iterator[ThreadPoolExecutor]:
 
 
 def side_by_side(task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """The results, in the items' order."""
-    if len(items) < 2 or cores() < 2:
+    """The results, in the items' order. Within a task, the cores are taken already."""
+    if len(items) < 2 or cores() < 2 or threading.current_thread().name.startswith(_TASKS):
         yield from map(task, items)
         return
-    with pool_of(min(cores(), len(items))) as pool:
+    with pool_of(min(cores(), len(items)), _TASKS) as pool:
         yield from pool.map(task, items)

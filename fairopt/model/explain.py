@@ -6,12 +6,13 @@ scores and one matrix product.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fairopt.progress import progress
+from fairopt.threads import side_by_side
 
 Score = Callable[[np.ndarray], np.ndarray]  # (rows, columns) codes to (models, rows) scores.
 _MOST_PLAYERS, _COALITIONS_PER_PLAYER = 32, 9
@@ -29,8 +30,13 @@ def shap_values(
     orders = [random.permutation(codes.shape[1]) for _ in background]
     with threadpool_limits(1, "blas"), progress("Explaining", len(codes) * len(orders)) as advance:
         for reference, order in zip(background, orders, strict=True):
-            for rows, players in _games(codes, reference, order):
-                values[:, rows[:, None], players] += _play(score, codes[rows], reference, players)
+            games = list(_games(codes, reference, order))
+            for _, players in games:  # Not in the threads, since shap uses NumPy's global state.
+                for block in _blocks(players):
+                    _kernel_design(block.shape[1])
+            played = side_by_side(partial(_play, score, codes, reference), games)
+            for (rows, players), found in zip(games, played, strict=True):
+                values[:, rows[:, None], players] += found
                 advance(len(rows))
     return values / len(background), base
 
@@ -56,11 +62,18 @@ def _games(
             yield chunk, order[differs[chunk].nonzero()[1].reshape(len(chunk), count)]
 
 
-def _play(score: Score, rows: np.ndarray, reference: np.ndarray, players: np.ndarray) -> np.ndarray:
+def _blocks(players: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(players, -(-players.shape[1] // _MOST_PLAYERS), axis=1)
+
+
+def _play(
+    score: Score, codes: np.ndarray, reference: np.ndarray, game: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray:
     """(models, rows, players) values. Many players join in blocks, which keeps the sum exact."""
+    rows, players = codes[game[0]], game[1]
     each = np.arange(len(rows))[:, None]
     joined, values = np.tile(reference, (len(rows), 1)), []
-    for block in np.array_split(players, -(-players.shape[1] // _MOST_PLAYERS), axis=1):
+    for block in _blocks(players):
         coalitions, solution = _kernel_design(block.shape[1])
         mixed = np.repeat(joined[:, None], len(coalitions), axis=1)
         mixed[each, :, block] = np.where(

@@ -10,10 +10,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fairopt.errors import InputError
+from fairopt.model.leaf_masks import LeafMasks
 from fairopt.threads import cores
 
 if TYPE_CHECKING:
     from lightgbm import Booster
+
+_ROWS_WORTH_MASKS = 512
 
 
 def tree_threads() -> int:
@@ -28,7 +31,13 @@ class Trees:
     text: str
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        if len(inputs) >= _ROWS_WORTH_MASKS and self._masks:
+            return self._masks(inputs)
         return np.asarray(self._booster.predict(inputs, raw_score=True, num_threads=1))
+
+    @cached_property
+    def _masks(self) -> LeafMasks | None:
+        return LeafMasks.of(self._booster.dump_model())
 
     @cached_property
     def _booster(self) -> "Booster":
