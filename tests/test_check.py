@@ -107,6 +107,32 @@ def test_a_check_reads_intersections_and_bands_as_the_study_did():
     assert found.limits[0]["estimate"] == pytest.approx(np.ptp(rates))
 
 
+def test_a_group_that_was_too_small_in_the_study_counts_in_a_check():
+    frame = borrowers(3000)
+    frame = frame[(frame.race != "Black") | (frame.index < 100)]
+    own = searched(frame, n_trials=1).select(max_gap={"dp": 0.3}, confidence=0)
+    assert own.card["groups_not_covered"] == ["Black"]
+    assert own.check(NEW, max_gap={"dp": 0.15}).verdict == "broken"
+    refused = NEW[(NEW.race == "Asian") & (own.predict(NEW) == 1)][:1]
+    lone = own.check(pd.concat([NEW[NEW.race != "Asian"][:30], refused]), min_ratio=0.02)
+    assert "undecided" in lone.sentences()[0]
+
+
+def test_a_check_counts_the_rows_of_groups_that_the_study_lacked_and_names_nobody():
+    frame = borrowers(3000).query("race != 'Asian' or sex == 'male'")
+    own = searched(
+        frame, [*FEATURES, "points"], ["race", "sex"], protected="points", n_trials=1
+    ).model(0)
+    found = own.check(NEW.assign(race=NEW.race.mask(NEW.index == 0, "Jane Doe")), min_ratio=0.5)
+    uncovered = [notice for notice in found.notices if notice.startswith("No limit covers")]
+    assert len(uncovered) == 2
+    assert "'Asian × female'" in uncovered[1]
+    assert "Jane" not in str(found)
+    assert sum(
+        g["count"] for g in found.groups if g["attribute"] == "points" and g["group"] != "unknown"
+    ) == len(NEW)
+
+
 def test_an_older_model_asks_for_its_groups():
     old = replace(model(), rules=None)
     with pytest.raises(InputError, match="sensitive="):

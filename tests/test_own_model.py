@@ -123,6 +123,17 @@ def test_an_unfitted_estimator_is_judged_out_of_fold_and_a_fitted_one_comes_with
     ]
 
 
+def test_an_estimator_reads_truths_and_missing_codes_in_any_form():
+    frame, new = (one.assign(owner=one.job == "Nurse") for one in (borrowers(2000), NEW))
+    frame.loc[(frame["default"] == 1) & (frame.index % 3 == 0), "debt"] = -999
+    own = LGBMClassifier(n_estimators=20, verbose=-1)
+    model = searched(
+        frame, [*NUMBERS, "owner"], estimator=own, missing="debt=-999", n_trials=1
+    ).model(0)
+    assert model.decide(new.astype("str")).equals(model.decide(new))
+    assert model.decide(new.assign(debt=-999)).equals(model.decide(new.assign(debt=np.nan)))
+
+
 def test_an_estimator_s_classes_and_array_columns_are_matched():
     old, frame = (
         borrowers(2000, seed).replace({"default": {0: "paid", 1: "bad"}}) for seed in (2, 0)

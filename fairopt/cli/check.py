@@ -52,7 +52,7 @@ def check(
         about = {
             "card": model.card,
             "labels": model.labels,
-            "confirmation": confirmation_text(model.card),
+            "confirmation": confirmation_text(model.card, beside_intervals=False),
         }
         write_page(out, "check.html", check=result, source=file.name, **about)
     if as_json:

@@ -25,6 +25,7 @@ from fairopt.limits import MAX_GROUPS
 from fairopt.metrics.counts import EACH_VALUE, UNKNOWN, Attribute, GroupIndex
 
 _MOST_NUMBERS_AS_GROUPS = _MOST_OWN_VALUES = 20
+_BAND = re.compile(r"(-?[0-9.e+]+) (?:to under \S+|and over)")
 _NO_ANSWER = re.compile(
     r"unk(nown)?|missing|blank|\(blank\)|n\.a|nk|--+|#[a-z/0]+[!?]|refused?|withheld"
     r"|un(disclosed|specified|reported|declared|answered)|no (answer|response|data)"
@@ -120,13 +121,32 @@ class GroupReader:
             *(_intersection(parts[:n], False) for n in (len(sensitive), len(parts))),
         ):
             found.setdefault(one.attribute.name, one)
+        if (joint := found[stored.attributes[0].name]) is not parts[0]:
+            is_new = (joint.codes >= 0) & (_recoded(joint, stored.attributes[0]) < 0)
+            sizes = np.bincount(joint.codes[is_new], minlength=len(joint.attribute.groups))
+            self._note_new_groups(joint.attribute.name, joint.attribute.groups, sizes)
         nobody = np.full(len(self.table.frame), -1)
         return stored.group_ids(
             [_recoded(found[n], one) if n in found else nobody for n, one in by_name.items()]
         )
 
+    def _note_new_groups(self, attribute: str, names: Sequence[str], sizes: np.ndarray) -> None:
+        if sizes.any():
+            common = listing(
+                (n for n, size in zip(names, sizes, strict=True) if size >= FEWEST_PEOPLE), 6
+            )
+            self.notices.append(
+                f"No limit covers {counted(sizes.sum(), 'row')} whose {attribute!r} the study had "
+                f"no group for{f': {common}' if common else ''}."
+            )
+
     def _stored_grouping(self, specification: str, stored: Attribute) -> Grouping:
         name, rule = split_specification(specification, self.table)
+        edges = [found[1] for one in stored.groups if (found := _BAND.fullmatch(one))]
+        if not rule and edges and holds_numbers(self.table.frame[name]):  # The study cut it itself.
+            return Grouping(
+                stored, _recoded(self._grouping(f"{name}:{','.join(edges)}", False), stored)
+            )
         if rule.startswith(":") or parse_range(rule[1:]):
             return Grouping(stored, _recoded(self._grouping(specification, False), stored))
         levels, keys = self._levels(name, ()), [number_key(value_key(one)) for one in stored.groups]
@@ -135,11 +155,7 @@ class GroupReader:
         pools = last in ("all others", "rare values", "rarer values", f"not {stored.groups[0]}")
         rest = len(keys) - 1 if pools else -1
         places = [keys.index(key) if key in keys else rest for key in map(number_key, levels.keys)]
-        if new := [one for one, at in zip(levels.names, places, strict=True) if at < 0]:
-            self.notices.append(
-                f"Column {name!r}: the study had no group {listing(new, 6)}, so no limit "
-                "covers those rows."
-            )
+        self._note_new_groups(name, levels.names, levels.sizes * (np.array(places) < 0))
         return Grouping(stored, np.array([*places, -1])[levels.codes])
 
     def _grouping(self, specification: str, is_constrained: bool) -> Grouping:

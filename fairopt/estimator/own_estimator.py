@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from fairopt.config import StudyConfig
 from fairopt.data.encoding import Encoder
 from fairopt.data.labels import Labels
+from fairopt.data.missing import declared_codes
 from fairopt.data.privacy import FEWEST_PEOPLE, headcounts, people_of
 from fairopt.data.rows import Rows
 from fairopt.data.rules import directions_of
@@ -74,7 +75,8 @@ class EstimatorScorer:
             dtypes = {
                 n: "category" if d in ("str", "string", "object") else d for n, d in dtypes.items()
             }
-        own = OwnModel(self._kind, dtypes, self._positive_class(words))
+        blanks = declared_codes(table, self._config.missing) if self.fitted is None else {}
+        own = OwnModel(self._kind, dtypes, self._positive_class(words), blanks=dict(blanks))
         self._table, self._people = Table(own.frame_of(table)), people_of(rows.entities)
         stated = directions_of(table, self._config)
         directions = np.array([stated.get(name, 0) for name in dtypes]) * (2 * own.positive - 1)

@@ -33,9 +33,9 @@ class Hypothesis:
         return values.max(axis=-1)
 
     def least(self, estimates: RateEstimates, z: float) -> np.ndarray:
-        """The unfairness that some pair is shown to have; 0 if none is."""
+        """The unfairness that some pair is shown to have."""
         bounds = self.gap.lower(*estimates.between(self.gap, self.rate, self.pairs), z)
-        return np.fmax.reduce(bounds, axis=-1, initial=0)
+        return np.fmax.reduce(bounds, axis=-1, initial=0 if self.gap.is_difference else np.nan)
 
     def terms(self, estimates: RateEstimates) -> tuple[np.ndarray, np.ndarray]:
         """Each pair's slack within the limit, and its two groups' variances along a last axis."""

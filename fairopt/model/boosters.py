@@ -1,4 +1,4 @@
-"""A user's LightGBM or XGBoost model in its library's own format, with nobody's values in it."""
+"""A user's LightGBM or XGBoost model in its library's own format, less what no score needs."""
 
 import hashlib
 import json

@@ -10,7 +10,7 @@ from fairopt.metrics.wording import limits_text, with_interval
 from fairopt.model.own_model import OwnModel
 
 
-def confirmation_text(card: Mapping[str, Any]) -> str:
+def confirmation_text(card: Mapping[str, Any], beside_intervals: bool = True) -> str:
     if not card["confirmed"]:
         return "Unconfirmed: no bound on this model's gaps has been confirmed."
     against = f", each group against {card['reference']}" if card["reference"] else ""
@@ -20,9 +20,11 @@ def confirmation_text(card: Mapping[str, Any]) -> str:
     ]
     if skipped := ", ".join(map(repr, card["groups_not_covered"])):
         sentences.append(f"Nothing is confirmed for {skipped}.")
-    if beyond := [
-        name for name, limit in card["limits"].items() if _reaches_past(card, name, limit)
-    ]:
+    if beside_intervals and (
+        beyond := [
+            name for name, limit in card["limits"].items() if _reaches_past(card, name, limit)
+        ]
+    ):
         is_other = card.get("has_own_references") or skipped
         why = "also makes other comparisons, and " if is_other else ""
         sentences.append(

@@ -65,7 +65,9 @@ class Check:
 
     def sentences(self) -> list[str]:
         """The verdict on each limit, in words."""
-        return [_sentence(one, self.confidence) for one in self.limits]
+        left_out = self.limits[0]["groups_not_covered"]
+        beyond = [f"As in the model's selection, this does not cover {listing(left_out)}."]
+        return [_sentence(one, self.confidence) for one in self.limits] + beyond * bool(left_out)
 
 
 def settings_of(model: "FairModel", sensitive: Sequence[str] = ()) -> StudyConfig:
@@ -121,10 +123,10 @@ def check_table(
         selection = {SELECTION.name: estimates.rates[SELECTION.name]}
         estimates = replace(estimates, rates=labelled.estimates(decisions[has]).rates | selection)
         columns |= group_table.outcome_columns(labelled, decisions[has])
-    skips = card.get("skips_small_groups", bool(card.get("groups_not_covered")))
+    # Only a confirmed claim that left out small groups is checked without them.
+    skips = bool(card["confirmed"] and card["groups_not_covered"] and not stated.limits)
+    skips = skips and card.get("skips_small_groups", True)
     constraints = Constraints(everyone.spec, limits, skips)
-    if left_out := constraints.not_covered():
-        notices.append(f"As in the model's selection, the limits don't cover {listing(left_out)}.")
     figures = {
         "estimate": constraints.bounds(estimates, 0),
         "best": constraints.shown_at_least(estimates, confidence),
@@ -141,6 +143,7 @@ def check_table(
             "limit": limits[gap.name],
             "verdict": verdict,
             "lacks_outcomes": lacks_outcomes,
+            "groups_not_covered": constraints.not_covered(),
         }
         records.append(record | {key: defined(value) for key, value in own.items()})
     verdict = next(one for one in _VERDICTS if one in (r["verdict"] for r in records))
@@ -254,8 +257,8 @@ def _sentence(record: Record, confidence: float) -> str:
     )
     if record["lacks_outcomes"]:
         return f"{limit} is undecided: it needs the true outcomes, and these rows have none."
-    if record["estimate"] is None and record["verdict"] == "undecided":
-        return f"{limit} is undecided: a group has no rows for it."
+    if None in (record["best"], record["worst"]) and record["verdict"] == "undecided":
+        return f"{limit} is undecided: a group has too few rows for it."
     found = "undefined" if record["estimate"] is None else f"{record['estimate']:.3f}"
     return {
         "holds": f"{limit} holds: it is {found}, and at {level} no worse than {{worst:.3f}}.",

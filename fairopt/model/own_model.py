@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from fairopt.data.encoding import Encoder
+from fairopt.data.missing import blanked
 from fairopt.data.table import Table
+from fairopt.data.text import YES_AND_NO, value_key
 from fairopt.errors import InputError
 from fairopt.model.boosters import Booster
 
 SCORE_COLUMN = "estimator's score"
+_TRUTHS = {word: 1 - at for pair in (*YES_AND_NO, ("1", "0")) for at, word in enumerate(pair)}
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,13 @@ class OwnModel:
     positive: int
     spellings: dict[str, list[Any]] = field(default_factory=dict)
     probe: list[float] = field(default_factory=list)
+    blanks: dict[str, list[str]] = field(default_factory=dict)  # Codes that it never met.
     booster: Booster | None = None
     estimator: Any = None
 
     def __call__(self, table: Table) -> np.ndarray:
         if self.booster:
-            second = self.booster(table, list(self.dtypes))
+            second = self.booster(Table(self.frame_of(table)), list(self.dtypes))
             return second if self.positive else 1 - second
         if self.estimator is None:
             raise InputError(
@@ -52,9 +56,13 @@ class OwnModel:
         """Its columns, as numbers or categories where they were that in training."""
 
         def cells(name: str, dtype: str) -> Any:
-            own = table.frame[table.find(name)].reset_index(drop=True)
+            own = blanked(table.frame[table.find(name)], self.blanks.get(name, [])).reset_index(
+                drop=True
+            )
             if dtype.lower().startswith(("int", "uint", "float")) and own.dtype.kind == "O":
-                return table.numbers(table.find(name))
+                return replace(table, frame=table.frame.assign(**{name: own.array})).numbers(name)
+            if dtype.startswith("bool") and own.dtype.kind == "O":
+                return own.map(value_key, "ignore").map(_TRUTHS).astype(float)
             return own.astype(dtype) if dtype == "category" else own
 
         return pd.DataFrame({name: cells(name, dtype) for name, dtype in self.dtypes.items()})
