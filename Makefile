@@ -16,7 +16,7 @@ docs: $(READY)
 # One thread each, since two test processes share the cores.
 test: $(READY)
 	$(BIN)/python -m compileall -q fairopt
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check .

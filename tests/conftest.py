@@ -29,6 +29,21 @@ for name in ("FAIROPT_HOME", "MLFLOW_TRACKING_URI"):
     os.environ.pop(name, None)
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that neither process is left alone with one at the end."""
+    slow = (
+        "thesis",
+        "survival",
+        "invariants",
+        "estimator",
+        "scale_out",
+        "guide",
+        "own_model",
+        "cases",
+    )
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _copied_stores(tmp_path_factory):
     """Creating an MLflow store takes seconds, so each process copies the first that it creates."""

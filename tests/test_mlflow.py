@@ -95,7 +95,7 @@ def test_the_ui_shows_the_trials_the_front_a_model_and_the_shap_plots(loans, cli
         page.goto(trials_link)
         page.get_by_role("link", name="· front ·", exact=False).first.wait_for()
         page.get_by_text(f"{len(loans.open('loans').trials.front())} matching runs").wait_for()
-        page.get_by_role("columnheader", name="val_accuracy").wait_for()
+        page.get_by_role("columnheader", name="val_accuracy").first.wait_for()
         page.goto(plots_link)
         page.get_by_text("front.html").first.click()
         page.frame_locator("iframe").locator(".scatterlayer .point").first.wait_for()

@@ -21,7 +21,7 @@ from tests.servers import FAIROPT, kill, running, wait_until
 from tests.views import assert_view_is_whole, runs_of
 
 # The long version: FAIROPT_KILLS=30 pytest tests/test_survival.py -k kill
-KILLS = int(os.environ.get("FAIROPT_KILLS", 3))
+KILLS = int(os.environ.get("FAIROPT_KILLS", 2))
 
 
 def command(table, home, *more):

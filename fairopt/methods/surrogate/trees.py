@@ -87,7 +87,8 @@ class FoldTrees:
 
     def _grow(self, rounds: int, booster: lightgbm.Booster) -> list[float]:
         """The held-out loss after each further round."""
-        booster.reset_parameter({"verbose": -1})  # Each thread has a log level of its own.
+        # Each thread has a log level of its own.
+        booster.reset_parameter({key: self._settings[key] for key in ("verbose", "num_threads")})
         losses = []
         for _ in range(rounds):
             self._stop_if_asked()
