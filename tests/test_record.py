@@ -11,6 +11,7 @@ from pathlib import Path
 import mlflow
 import numpy as np
 import pytest
+from mlflow.pyfunc import scoring_server
 
 from fairopt import FairSearch, load_model
 from fairopt.model.card import confirmation_text
@@ -226,3 +227,15 @@ print(model.predict(pandas.read_csv("rows.csv")).score.tolist())
     assert names == str(model.columns)
     assert json.loads(scores) == pytest.approx(model.decide(rows).score.tolist())
     assert not re.search("torch|fairopt", (tmp_path / "model/requirements.txt").read_text())
+
+
+def test_one_row_with_a_null_is_served_as_a_single_object(loans, tmp_path):
+    model, row = (
+        models_of(loans.open("loans"), [3])[0],
+        people(1).iloc[0].to_dict() | {"debt": None},
+    )
+    model.save(tmp_path / "model")
+    served = mlflow.pyfunc.load_model(tmp_path / "model")
+    schema, body = served.metadata.get_input_schema(), json.dumps({"inputs": row})
+    answer = scoring_server.invocations(body, "application/json", served, schema)
+    assert json.loads(answer.response)["predictions"][0]["score"] == model.decide([row]).score[0]

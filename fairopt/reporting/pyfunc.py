@@ -8,7 +8,10 @@ from typing import Any
 import pandas as pd
 
 from fairopt.model.served import FairModel, load_model
-from fairopt.tracking.internals import keep_the_text_of_csv_requests
+from fairopt.tracking.internals import (
+    keep_single_values_of_json_requests,
+    keep_the_text_of_csv_requests,
+)
 
 
 class LoggedModel:
@@ -25,4 +28,5 @@ class LoggedModel:
 
 def _load_pyfunc(path: str) -> LoggedModel:
     keep_the_text_of_csv_requests()
+    keep_single_values_of_json_requests()
     return LoggedModel(load_model(path))

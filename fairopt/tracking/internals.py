@@ -136,5 +136,21 @@ def keep_the_text_of_csv_requests() -> None:
     server.parse_csv_input = parse_with_text
 
 
+@_or_none()
+def keep_single_values_of_json_requests() -> None:
+    """MLflow's server makes each value of one row an array of no shape, then refuses that row."""
+    server: Any = sys.modules["mlflow.pyfunc.scoring_server"]
+    parse = server.infer_and_parse_data
+
+    def parse_to_values(*arguments: Any, **keywords: Any) -> Any:
+        data = parse(*arguments, **keywords)
+        if not isinstance(data, dict):
+            return data
+        return {k: v.item() if getattr(v, "shape", None) == () else v for k, v in data.items()}
+
+    if parse.__module__ != __name__:
+        server.infer_and_parse_data = parse_to_values
+
+
 def _rows(run_id: str, values: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [{"run_uuid": run_id, "key": key, "value": value} for key, value in values.items()]
