@@ -165,3 +165,13 @@ CANNOT_APPLY = {
 )
 def test_scikit_learn_s_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_a_pickled_search_holds_no_person_s_row(tmp_path):
+    frame = people(600)
+    search = FairSearch(sensitive="group", n_trials=2, home=tmp_path).fit(frame, "approved")
+    stored = pickle.dumps(search)
+    assert not [
+        income for income in frame.income.to_numpy() if income.tobytes() in stored and income % 100
+    ]
+    assert pickle.loads(stored).select().card["trial"] == search.model_.card["trial"]

@@ -265,6 +265,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
+        if "_evidence" in state:  # It holds people's rows.
+            state["_evidence"] = None
         if (asked := state.get("optuna_study_")) and locks_in(asked.sampler):
             state["optuna_study_"] = copy.copy(asked)
             state["optuna_study_"].sampler = RandomSampler()
@@ -282,9 +284,10 @@ class FairSearch(ClassifierMixin, BaseEstimator):
     def _note(self, model: FairModel, register: str | None = None) -> None:
         self.study_.note_selection(model.card)
         if self._evidence:
+            explain_trials(self.study_, self._evidence, [model.card["trial"]])
+        if self.study_.folder:
             from fairopt.tracking.tracker import publish_selection
 
-            explain_trials(self.study_, self._evidence, [model.card["trial"]])
             publish_selection(
                 self.study_, Destination.of(Home(self.home), self.tracking_uri), register
             )

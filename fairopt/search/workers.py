@@ -74,6 +74,7 @@ class DaskWorkers(Workers):
                 return [outcome for part in self._client.gather(futures) for outcome in part]
             except (CancelledError, KilledWorker, OSError):
                 # Dask retries a lost stack itself. This is for when it gave up.
+                self._sent = None
                 self._wait_for_a_worker()
         raise OSError("Dask's workers keep dying. The study is safe; run it again to continue.")
 
