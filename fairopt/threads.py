@@ -8,8 +8,11 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,6 +26,16 @@ def cores() -> int:
     )
     stated = os.environ.get("OMP_NUM_THREADS", "")
     return min(found, int(stated) or found) if stated.isdecimal() else found
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Where tasks use the cores, BLAS's own threads would only spin on them."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 @contextmanager

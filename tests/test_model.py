@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 import shap
 
-from fairopt import InputError, Notice, load_model
+from fairopt import FairSearch, InputError, Notice, load_model
 from fairopt.model.explain import shap_values
+from fairopt.model.predictor import score_codes
 from fairopt.selection.models import models_of
 from tests.people import people, study_of, with_split
 
@@ -100,18 +101,43 @@ def interacting(rows):
     return np.tanh(rows @ np.linspace(-1, 1, rows.shape[1]) + rows[:, 0] * rows[:, 1] * rows[:, 2])
 
 
+def written_out(score):
+    return lambda pool: lambda games: score(games.rows(pool))[None]
+
+
+@pytest.mark.parametrize("columns", [1, 6, 40])
+def test_coalitions_score_as_their_written_out_rows_do(columns):
+    random = np.random.default_rng(columns)
+    X = pd.DataFrame(random.normal(size=(1500, columns))).add_prefix("x")
+    y = X.iloc[:, ::2].sum(axis=1) * np.sign(X.iloc[:, -1] + 1) + random.normal(size=len(X)) > 0
+    X = X.mask(random.random(X.shape) < 0.05)
+    if columns > 1:
+        X["code"] = pd.Categorical(random.integers(30, size=len(X)) + 9 * y)
+    groups = random.random(len(X)) < 0.3 + 0.3 * y
+    model = FairSearch(n_trials=4).fit(X, y, sensitive_features=groups).model(3)
+    assert model.encoder.columns[-1].is_numbered == (columns > 1)
+
+    def score(codes):
+        return model.calibration(score_codes([model.predictor], model.encoder, codes)[0])
+
+    expected = shap_values(written_out(score), model.read(X[:3])[0], model.background, 1)[0]
+    np.testing.assert_allclose(model.explain(X[:3]), expected, atol=1e-12)
+    np.testing.assert_allclose(model.explain(X[2:3]), expected[2:], atol=1e-12)
+
+
 def test_shap_values_are_near_the_exact_ones():
     rows, background = np.split(np.random.default_rng(0).normal(0, 0.5, (26, 8)), [10])
     exact = shap.KernelExplainer(interacting, background).shap_values(
         rows, l1_reg=False, silent=True
     )
-    values, _ = shap_values(lambda codes: interacting(codes)[None], rows, background)
+    values = shap_values(written_out(interacting), rows, background, 1)
     assert np.abs(values[0] - exact).mean() < 0.05 * np.abs(exact).mean()
 
 
 def test_shap_values_of_a_wide_table_add_up():
     rows, background = np.split(np.random.default_rng(0).normal(0, 0.1, (6, 110)), [2])
-    values, base = shap_values(lambda codes: interacting(codes)[None], rows, background)
+    values = shap_values(written_out(interacting), rows, background, 1)
+    base = interacting(background).mean()
     np.testing.assert_allclose(values[0].sum(axis=1), interacting(rows) - base, atol=1e-8)
 
 

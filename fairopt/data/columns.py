@@ -138,7 +138,7 @@ def read_columns(
         if missing := [name for name in names if header_key(name) not in present]:
             raise InputError(f"The model needs the column {listing(missing)}, which is missing.")
         names = [table.find(name) for name in names]
-    codes, styles = np.empty((len(table.frame), len(columns))), _StyleCheck(table)
+    codes, styles = np.empty((len(columns), len(table.frame))).T, _StyleCheck(table)
     for position, (column, name) in enumerate(zip(columns, names, strict=True)):
         found = column.readings(table.frame[name])
         if isinstance(found, Readings):

@@ -102,9 +102,15 @@ class Encoder:
                 parts.append((Column(column.name, "number", is_held=column.is_held), knots))
         return parts
 
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """The column that each of the `inputs` comes from."""
+        numbered = np.flatnonzero([column.is_numbered for column in self.columns])
+        return np.append(np.arange(len(self.columns)), numbered)
+
     def inputs(self, codes: np.ndarray) -> np.ndarray:
         """The codes with rare categories pooled, then the rank of each numbered category."""
-        numbered = [at for at, column in enumerate(self.columns) if column.is_numbered]
+        numbered = self.sources[len(self.columns) :]
         inputs = np.column_stack([codes, *(self.columns[i].ranks(codes[:, i]) for i in numbered)])
         inputs[:, numbered] = np.floor(codes[:, numbered])
         return inputs

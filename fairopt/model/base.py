@@ -4,16 +4,14 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from fairopt.data.encoding import Encoder
 from fairopt.files import Arrays, Json, nested, under
 from fairopt.model.heads import Trees
+from fairopt.model.inputs import Inputs
 from fairopt.model.layers import Layer, pack_layers, run_layers, unpack_layers
-
-BASE_INPUTS = 2
 
 
 @dataclass(frozen=True)
@@ -52,15 +50,15 @@ class Base:
     shift: float = 0.0
     score_map: ScoreMap | None = None
 
-    def __call__(self, encoder: Encoder, codes: np.ndarray, basis: Any) -> np.ndarray:
-        log_odds = np.full(len(codes), self.shift)
+    def __call__(self, inputs: Inputs) -> np.ndarray:
+        log_odds = np.full(len(inputs), self.shift)
         if self.score_map:
-            log_odds += self.score_map(codes[:, encoder.base_score])
+            log_odds += self.score_map(inputs.rows()[:, inputs.encoder.base_score])
         if self.weights[0]:
-            log_odds += self.weights[0] * self._trees(encoder.inputs(codes))
+            log_odds += self.weights[0] * inputs.through(self._trees)
         for weight, layers in zip(self.weights[1:], self.networks, strict=True):
             if weight:
-                log_odds += weight * run_layers(layers, basis)
+                log_odds += weight * run_layers(layers, inputs.basis)
         return log_odds
 
     @cached_property
@@ -95,11 +93,3 @@ class Base:
     @cached_property
     def _trees(self) -> Trees:
         return Trees(self.trees)
-
-
-def base_inputs_of(log_odds: np.ndarray) -> np.ndarray:
-    """The base score as a trial reads it: (rows, 2), as log-odds and as a centred probability.
-
-    The best fair decision compares the probability, not the log-odds, with the penalty.
-    """
-    return np.column_stack([log_odds, 4 * np.tanh(log_odds / 2)])

@@ -7,38 +7,39 @@ scores and one matrix product.
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import pairwise, starmap
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from fairopt.model.coalitions import Games
 from fairopt.progress import progress
-from fairopt.threads import side_by_side
+from fairopt.threads import one_blas_thread, side_by_side
 
-Score = Callable[[np.ndarray], np.ndarray]  # (rows, columns) codes to (models, rows) scores.
+Score = Callable[[Games], np.ndarray]  # To (models, games × coalitions) scores.
 _MOST_PLAYERS, _COALITIONS_PER_PLAYER = 32, 9
-_CHUNK_CELLS = 1 << 20
+_POOL_CELLS = 1 << 14
 
 
 def shap_values(
-    score: Score, codes: np.ndarray, background: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """(models, rows, columns) values and (models,) base values, which add up to the scores."""
-    base = score(background).mean(axis=1)
-    values = np.zeros((len(base), *codes.shape))
-    random = np.random.default_rng(0)
+    score_for: Callable[[np.ndarray], Score],
+    codes: np.ndarray,
+    background: np.ndarray,
+    models: int,
+    scores_at_once: int = 1 << 12,
+) -> np.ndarray:
+    """(models, rows, columns) values, which add up to the scores less the background's mean.
+
+    `score_for` is given each pool of rows whose cells are about to be mixed.
+    """
+    random, found = np.random.default_rng(0), []
     # Each background row deals the columns out anew, so that sampling errors average out.
-    orders = [random.permutation(codes.shape[1]) for _ in background]
-    with threadpool_limits(1, "blas"), progress("Explaining", len(codes) * len(orders)) as advance:
-        for reference, order in zip(background, orders, strict=True):
-            games = list(_games(codes, reference, order))
-            for _, players in games:  # Not in the threads, since shap uses NumPy's global state.
-                for block in _blocks(players):
-                    _kernel_design(block.shape[1])
-            played = side_by_side(partial(_play, score, codes, reference), games)
-            for (rows, players), found in zip(games, played, strict=True):
-                values[:, rows[:, None], players] += found
-                advance(len(rows))
-    return values / len(background), base
+    orders = np.array([random.permutation(codes.shape[1]) for _ in background])
+    with one_blas_thread(), progress("Explaining", len(codes)) as advance:
+        for rows in np.array_split(codes, min(codes.size // _POOL_CELLS + 1, len(codes))):
+            pool = np.vstack([background, rows])
+            found.append(_values(score_for(pool), pool, orders, scores_at_once, models))
+            advance(len(rows))
+    return np.concatenate(found, axis=1)
 
 
 def evaluations_per_row(background: np.ndarray) -> int:
@@ -46,42 +47,51 @@ def evaluations_per_row(background: np.ndarray) -> int:
     return background.size * _COALITIONS_PER_PLAYER
 
 
-def _games(
-    codes: np.ndarray, reference: np.ndarray, order: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Chunks of rows, each with its (rows, players) columns that differ from the reference.
+def _values(
+    score: Score, pool: np.ndarray, orders: np.ndarray, at_once: int, models: int
+) -> np.ndarray:
+    """Of the pool's rows against its first ones, of which each has one of the `orders`."""
+    (references, width), size = orders.shape, len(pool) - len(orders)
+    absent = np.tile(np.arange(references)[:, None] * width + orders, (size, 1))
+    present = (np.arange(references, len(pool))[:, None, None] * width + orders).reshape(-1, width)
+    own, others = pool.take(present), pool.take(absent)
+    # A column that equals the reference changes no score, so it gets zero and none of the work.
+    is_same = (own == others) | (np.isnan(own) & np.isnan(others))
+    players_first, counts = np.argsort(is_same, axis=1, kind="stable"), width - is_same.sum(axis=1)
+    present, absent = (np.take_along_axis(cells, players_first, 1) for cells in (present, absent))
+    chunks = list(_chunks(counts, at_once))
+    values = np.zeros((models, *present.shape))
+    played = side_by_side(partial(_play, score, present, absent), chunks)
+    for (games, count), found in zip(chunks, played, strict=True):
+        values[:, games[:, None], present[games, :count] % width] = found
+    return values.reshape(models, size, references, width).mean(axis=2)
 
-    A column that equals the reference changes no score, so it gets zero and no share of the work.
-    """
-    differs = ((codes != reference) & ~(np.isnan(codes) & np.isnan(reference)))[:, order]
-    counts = differs.sum(axis=1)
-    for count in np.unique(counts[counts > 0]):
-        rows = np.flatnonzero(counts == count)
-        cells = len(rows) * count * _COALITIONS_PER_PLAYER * codes.shape[1]
-        for chunk in np.array_split(rows, min(len(rows), -(-cells // _CHUNK_CELLS))):
-            yield chunk, order[differs[chunk].nonzero()[1].reshape(len(chunk), count)]
+
+def _chunks(counts: np.ndarray, at_once: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Games that have as many players, with that number."""
+    for count in np.unique(counts[counts > 0]).tolist():
+        # Not in the threads, since shap uses NumPy's global state.
+        most = max(len(_kernel_design(len(block))[0]) for block in _blocks(count))
+        games = np.flatnonzero(counts == count)
+        for chunk in np.array_split(games, min(len(games), len(games) * most // at_once + 1)):
+            yield chunk, count
 
 
-def _blocks(players: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(players, -(-players.shape[1] // _MOST_PLAYERS), axis=1)
+def _blocks(count: int) -> list[range]:
+    ends = np.linspace(0, count, -(-count // _MOST_PLAYERS) + 1).astype(int)
+    return list(starmap(range, pairwise(ends)))
 
 
 def _play(
-    score: Score, codes: np.ndarray, reference: np.ndarray, game: tuple[np.ndarray, np.ndarray]
+    score: Score, present: np.ndarray, absent: np.ndarray, chunk: tuple[np.ndarray, int]
 ) -> np.ndarray:
-    """(models, rows, players) values. Many players join in blocks, which keeps the sum exact."""
-    rows, players = codes[game[0]], game[1]
-    each = np.arange(len(rows))[:, None]
-    joined, values = np.tile(reference, (len(rows), 1)), []
-    for block in _blocks(players):
-        coalitions, solution = _kernel_design(block.shape[1])
-        mixed = np.repeat(joined[:, None], len(coalitions), axis=1)
-        mixed[each, :, block] = np.where(
-            coalitions.T, rows[each, block][..., None], reference[block][..., None]
-        )
-        scores = score(mixed.reshape(-1, rows.shape[1]))
-        values.append(scores.reshape(-1, len(rows), len(coalitions)) @ solution)
-        joined[each, block] = rows[each, block]
+    """(models, games, players) values. Many players join in blocks, which keeps the sum exact."""
+    present, absent, values = present[chunk[0]], absent[chunk[0]], []
+    for block in _blocks(chunk[1]):
+        coalitions, solution = _kernel_design(len(block))
+        fixed = np.hstack([present[:, : block.start], absent[:, block.stop :]])
+        scores = score(Games(present[:, block], absent[:, block], fixed, coalitions))
+        values.append(scores.reshape(-1, len(present), len(coalitions)) @ solution)
     return np.concatenate(values, axis=-1)
 
 

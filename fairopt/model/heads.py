@@ -31,12 +31,12 @@ class Trees:
     text: str
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        if len(inputs) >= _ROWS_WORTH_MASKS and self._masks:
-            return self._masks(inputs)
+        if len(inputs) >= _ROWS_WORTH_MASKS and self.masks and self.masks.is_quicker_than_walking:
+            return self.masks(inputs)
         return np.asarray(self._booster.predict(inputs, raw_score=True, num_threads=1))
 
     @cached_property
-    def _masks(self) -> LeafMasks | None:
+    def masks(self) -> LeafMasks | None:
         return LeafMasks.of(self._booster.dump_model())
 
     @cached_property

@@ -7,6 +7,7 @@ left. What each value of a column rules out in all trees is one row of a table.
 
 import operator
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
@@ -14,7 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 
-_MOST_BYTES = 256  # Of masks for each row and tree. Beyond it, walking is as quick.
+_MOST_BYTES = 256  # Of masks for each row and tree.
 _MOST_CATEGORIES = 4096
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything smaller as zero.
 _BLOCK_CELLS = 1 << 16  # Rows times trees, to stay in the processor's cache.
@@ -31,7 +32,7 @@ class LeafMasks:
 
     @classmethod
     def of(cls, dump: dict[str, Any]) -> Self | None:
-        """From LightGBM's `dump_model`. None for trees that it can't score exactly, or fast."""
+        """From LightGBM's `dump_model`. None for trees that it can't score exactly."""
         trees = dump["tree_info"]
         leaves = max((tree["num_leaves"] for tree in trees), default=0)
         if not 2 <= leaves <= 64 or dump["num_tree_per_iteration"] > 1 or dump["average_output"]:
@@ -52,13 +53,29 @@ class LeafMasks:
         nodes = [node for own in splits.values() for *_, node in own]
         is_unusual = np.isnan(values).any() or any(n["missing_type"] == "Zero" for n in nodes)
         codes = [max(_categories(node)) for node in nodes if node["decision_type"] == "=="]
-        if (
-            is_unusual
-            or len(splits) * kind.itemsize > _MOST_BYTES
-            or max(codes, default=0) > _MOST_CATEGORIES
-        ):
+        if is_unusual or max(codes, default=0) > _MOST_CATEGORIES:
             return None
         return cls({at: _table(own, len(trees), kind) for at, own in splits.items()}, values)
+
+    @property
+    def kind(self) -> np.dtype:
+        return np.min_scalar_type(2 ** self.leaf_values.shape[1] - 1)
+
+    @property
+    def is_quicker_than_walking(self) -> bool:
+        return len(self.columns) * self.kind.itemsize <= _MOST_BYTES
+
+    def by_input(self, inputs: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Each input that has a split, with the (rows, trees) leaves that it leaves open."""
+        for at, (thresholds, table) in self.columns.items():
+            yield at, table.take(_bins(inputs[:, at], thresholds, table), axis=0)
+
+    def summed(self, remaining: np.ndarray) -> np.ndarray:
+        """The scores of (..., trees) open leaves, which it overwrites."""
+        trees, leaves = self.leaf_values.shape
+        remaining ^= remaining - 1
+        places = np.bitwise_count(remaining) + np.arange(-1, trees * leaves - 1, leaves)
+        return np.einsum("...t->...", self.leaf_values.take(places))
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """For two rows or more, LightGBM's raw scores to the last bit: trees add up in order."""

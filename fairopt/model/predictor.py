@@ -2,66 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 import numpy as np
-from scipy import sparse
-from threadpoolctl import ThreadpoolController
 
 from fairopt.data.encoding import Encoder
 from fairopt.files import Arrays, Json
 from fairopt.metrics.thresholds import bounded
-from fairopt.model.base import Base, base_inputs_of
+from fairopt.model.base import Base
 from fairopt.model.heads import Head, Trees
+from fairopt.model.inputs import Inputs
 from fairopt.model.layers import Layer, pack_layers, run_layers, unpack_layers
 from fairopt.progress import progress
-from fairopt.threads import side_by_side
+from fairopt.threads import one_blas_thread, side_by_side
 
 _CHUNK_ROWS = 8192  # Keeps a layer's activations in the processor's cache.
-
-
-class Inputs:
-    """Some rows' codes, with whatever several predictors would otherwise each compute.
-
-    `log_odds`, if given, stand in for any base's: they are its own, out of fold.
-    """
-
-    def __init__(
-        self,
-        encoder: Encoder,
-        codes: np.ndarray,
-        dtype: type = np.float64,
-        log_odds: np.ndarray | None = None,
-    ) -> None:
-        self.encoder, self.codes, self.dtype, self._log_odds = encoder, codes, dtype, log_odds
-        self._basis: sparse.csr_array | None = None
-        self._base_inputs: dict[str, np.ndarray] = {}
-        self._last_hidden: tuple[Layer, np.ndarray] | None = None
-
-    @property
-    def basis(self) -> sparse.csr_array:
-        if self._basis is None:  # Python 3.11's cached_property would make threads take turns.
-            self._basis = self.encoder.basis(self.codes, self.dtype)
-        return self._basis
-
-    def base_inputs(self, base: Base) -> np.ndarray:
-        if base.key not in self._base_inputs:
-            known = self._log_odds
-            log_odds = base(self.encoder, self.codes, self.basis) if known is None else known
-            self._base_inputs[base.key] = base_inputs_of(log_odds).astype(self.dtype)
-        return self._base_inputs[base.key]
-
-    def hidden(
-        self, layers: Sequence[Layer], base_inputs: np.ndarray, into_first: np.ndarray
-    ) -> Any:
-        """A correction's hidden layers, which the trials of one round have in common."""
-        if self._last_hidden is None or self._last_hidden[0] is not layers[0]:
-            outputs = layers[0](self.basis, base_inputs @ into_first)
-            for layer in layers[1:]:
-                outputs = layer(outputs)
-            self._last_hidden = layers[0], outputs
-        return self._last_hidden[1]
 
 
 @dataclass(frozen=True)
@@ -155,7 +111,7 @@ def in_chunks(
 
 def margins(predictors: Sequence[Predictor], chunks: Sequence[Inputs]) -> np.ndarray:
     """Score the rows of all chunks: (predictors, rows)."""
-    return np.hstack(list(side_by_side(partial(_margins_of, predictors), chunks)))
+    return np.hstack(list(side_by_side(partial(margins_of, predictors), chunks)))
 
 
 def score_codes(
@@ -164,27 +120,18 @@ def score_codes(
     """Like `margins`, for rows that are scored once: each chunk is let go when it is done."""
 
     def score(start: int) -> np.ndarray:
-        return _margins_of(predictors, Inputs(encoder, codes[start : start + _CHUNK_ROWS], dtype))
+        return margins_of(predictors, Inputs(encoder, codes[start : start + _CHUNK_ROWS], dtype))
 
     if len(codes) <= _CHUNK_ROWS:
         return score(0)
     starts, pieces = range(0, len(codes), _CHUNK_ROWS), []
-    # The chunks use the cores, so BLAS's own threads would only spin on them.
-    with (
-        _thread_pools().limit(limits=1, user_api="blas"),
-        progress("Scoring", len(starts)) as advance,
-    ):
+    with one_blas_thread(), progress("Scoring", len(starts)) as advance:
         for piece in side_by_side(score, starts):
             pieces.append(piece)
             advance(1)
     return np.hstack(pieces)
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def _margins_of(predictors: Sequence[Predictor], chunk: Inputs) -> np.ndarray:
+def margins_of(predictors: Sequence[Predictor], chunk: Inputs) -> np.ndarray:
     with np.errstate(invalid="ignore", over="ignore"):
         return np.stack([one(chunk) for one in predictors])

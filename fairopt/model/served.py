@@ -18,11 +18,11 @@ from fairopt.data.labels import Labels
 from fairopt.data.table import Table, as_table
 from fairopt.errors import InputError, counted, in_python_terms, warn
 from fairopt.metrics.limits import Limits
+from fairopt.model.attribution import explain_models
 from fairopt.model.base import Base
 from fairopt.model.calibration import Calibration
 from fairopt.model.card import card_lines, rule_lines
 from fairopt.model.checking import Check, check_table, named_groups, settings_of, with_columns
-from fairopt.model.explain import shap_values
 from fairopt.model.mlflow_format import write_mlflow_files
 from fairopt.model.own_model import OwnModel
 from fairopt.model.predictor import Predictor, score_codes
@@ -75,7 +75,7 @@ class FairModel:
     @cached_property
     def base_value(self) -> float:
         """The score from which SHAP values count."""
-        return float(self.calibration(self._margins(self._background)).mean())
+        return float(self.calibration(self._margins(self.background)).mean())
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's decision, in your own labels. Columns match by name."""
@@ -108,7 +108,7 @@ class FairModel:
         Where fewer columns than `count` pushed that way, the last reasons are missing.
         """
         table = self._table(X)
-        codes, usual = self._codes(table), np.ma.median(np.ma.masked_invalid(self._background), 0)
+        codes, usual = self._codes(table), np.ma.median(np.ma.masked_invalid(self.background), 0)
         harm = self._harm(explain_models([self], codes, table)[0], codes, usual.filled(np.nan))
         names = np.array([*self.columns, None], object)[ranked(harm, count)]
         headers = [f"reason_{rank + 1}" for rank in range(count)]
@@ -267,46 +267,9 @@ class FairModel:
         return self.encoder.columns[: -1 if self.own else None]
 
     @cached_property
-    def _background(self) -> np.ndarray:
+    def background(self) -> np.ndarray:
+        """The codes of the made-up rows against which it is explained."""
         return self._scored(np.array(self.encoder.background, dtype=float))
-
-
-def explain_models(
-    models: Sequence[FairModel],
-    codes: np.ndarray,
-    table: Table | None = None,
-    background: np.ndarray | None = None,
-    on_margins: bool = False,
-) -> np.ndarray:
-    """(models, rows, columns) SHAP values of the scores of models from one study.
-
-    The user's own estimator reads the cells of `table`, or else what the codes stand for.
-    """
-    encoder, own, predictors = models[0].encoder, models[0].own, [m.predictor for m in models]
-    background = models[0]._background if background is None else background
-
-    def score(mixed: np.ndarray) -> np.ndarray:
-        margins = score_codes(predictors, encoder, mixed)
-        if on_margins:
-            return margins
-        return np.stack([m.calibration(row) for m, row in zip(models, margins, strict=True)])
-
-    if own is None or not len(codes):
-        return shap_values(score, codes, background)[0][..., : len(models[0].columns)]
-    # Codes lose what the estimator may read, so the coalitions mix row numbers in their place.
-    pool, names = np.vstack([background, codes])[:, :-1], models[0].columns
-    tables = own.cells_of(encoder, background), table or own.cells_of(encoder, codes)
-    cells = own.frame_of(Table(pd.concat(map(own.frame_of, tables))))
-
-    def score_by_row(numbers: np.ndarray) -> np.ndarray:
-        rows = numbers.astype(np.intp)
-        mixed = {name: cells[name].array.take(rows[:, names.index(name)]) for name in cells}
-        return score(
-            np.column_stack([np.take_along_axis(pool, rows, 0), own(Table(pd.DataFrame(mixed)))])
-        )
-
-    numbers = np.indices(pool.shape, float)[0]
-    return shap_values(score_by_row, numbers[len(background) :], numbers[: len(background)])[0]
 
 
 def check_new_folder(folder: Path) -> Path:

@@ -8,8 +8,8 @@ import numpy as np
 
 from fairopt.data.dataset import Dataset
 from fairopt.metrics.objectives import auc_of_histogram
+from fairopt.model.attribution import explain_models
 from fairopt.model.explain import evaluations_per_row
-from fairopt.model.served import explain_models
 from fairopt.search.observer import Observer
 from fairopt.selection.models import models_of
 from fairopt.storage.study import Study

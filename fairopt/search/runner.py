@@ -20,7 +20,8 @@ from fairopt.methods.registry import find_methods, method_class, prepare_method
 from fairopt.metrics.levelling import WorstOff
 from fairopt.metrics.thresholds import bounded, cut_for, reachable_rates, tipping_points
 from fairopt.model.calibration import Calibration
-from fairopt.model.predictor import Inputs, Predictor, in_chunks, margins
+from fairopt.model.inputs import Inputs
+from fairopt.model.predictor import Predictor, in_chunks, margins
 from fairopt.search.outcomes import Recorder
 from fairopt.storage.study import Outcome
 from fairopt.storage.trials import PARTS, Parameters

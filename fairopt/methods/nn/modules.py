@@ -76,13 +76,15 @@ class ModuleMethod(NeuralMethod):
         build = type(self).build
         module = copy.deepcopy(build) if isinstance(build, nn.Module) else build(self.batches.width)
         with torch.no_grad():  # Gives lazy layers their width.
-            module.eval()(torch.zeros(2, self.batches.width))
+            module.cpu().eval()(torch.zeros(2, self.batches.width))
         return ModuleStack(self.training(batch), module)
 
     def fit(self, batch: Sequence[Parameters]) -> list[Predictor]:
         predictors, probe = [], self.projection(self.task.train.at_most(256).codes)
+        # Seeding reaches every GPU, whichever device trains.
+        gpus = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
         for parameters in batch:
-            with torch.random.fork_rng(devices=[]):
+            with torch.random.fork_rng(devices=gpus):
                 torch.manual_seed(self.task.config.seed)
                 stack = self.stack([parameters])
                 stack.fit()

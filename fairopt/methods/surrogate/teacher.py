@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import torch
@@ -33,7 +34,8 @@ from fairopt.methods.nn.stack import Stack, Training
 from fairopt.methods.surrogate.blending import Blend
 from fairopt.methods.surrogate.score_map import fit_score_map
 from fairopt.methods.surrogate.trees import FoldTrees
-from fairopt.model.base import Base, base_inputs_of
+from fairopt.model.base import Base
+from fairopt.model.inputs import Inputs, base_inputs_of
 from fairopt.model.layers import Layer, mean_network
 from fairopt.model.predictor import Predictor, score_codes
 from fairopt.threads import cores, pool_of, side_by_side
@@ -42,6 +44,7 @@ MOST_TAUGHT_ROWS = 120_000
 _MOST_TREE_ROWS = 600_000
 # The slower parts pay only where the others have little to learn from.
 _FEW_ROWS = 10_000
+_LEAST_WEIGHT = 0.05  # A network with less adds nothing but time to every prediction.
 _HIDDEN, _EPOCHS, _LEARNING_RATE = 32, 6, 0.03
 _TOTAL_DECAY = 8.0  # Weight decay times learning rate times steps, so more rows get less of it.
 
@@ -116,7 +119,7 @@ def fit_teacher(task: Task, projection: Projection, batches: BatchSource) -> Tea
             base, log_odds = _fit_base(plain, networks, folds, trees)
     else:
         base = Base("", [], [0.0], score_map=fit_score_map(plain))
-        stack, log_odds = train_stack(), base(task.encoder, task.train.codes, None)
+        stack, log_odds = train_stack(), base(Inputs(task.encoder, task.train.codes))
     cost = task.cost_log_odds
     chance, stakes = _chance_and_stakes(task, batches.rows, log_odds[batches.chosen])
     membership = _group_probabilities(task, batches, stack, folds[batches.chosen])
@@ -218,6 +221,9 @@ def _fit_base(
         parts[folds == fold, 1, 1:] = score_codes(predictors, task.encoder, codes, np.float32).T
     text, parts[:, 1, 0] = trees()
     blend = Blend.fit(parts, train.labels, train.weights)
+    if not (is_kept := np.append(True, blend.weights[1:] >= _LEAST_WEIGHT)).all():
+        parts, networks = parts[..., is_kept], list(compress(networks, is_kept[1:]))
+        blend = Blend.fit(parts, train.labels, train.weights)
     intercept = float(blend.intercepts[1] - blend.intercepts[0])
     means = [mean_network(by_fold) for by_fold in networks]
     base = Base(text, means, blend.weights.tolist(), intercept)

@@ -17,7 +17,8 @@ from fairopt.methods.nn.batches import Batch
 from fairopt.methods.nn.layers import StackedMLP, on_basis
 from fairopt.methods.nn.monotone import Box, limits_between
 from fairopt.methods.nn.stack import Stack, Training
-from fairopt.model.base import BASE_INPUTS, Base
+from fairopt.model.base import Base
+from fairopt.model.inputs import BASE_INPUTS
 from fairopt.model.layers import Layer
 from fairopt.model.predictor import Correction, Predictor, in_chunks
 
