@@ -4,6 +4,7 @@ OpenMP's threads spin while they wait for one another, so one busy core slows th
 thread each only share the cores, and their results don't depend on how many there are.
 """
 
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -26,6 +27,13 @@ def cores() -> int:
     )
     stated = os.environ.get("OMP_NUM_THREADS", "")
     return min(found, int(stated) or found) if stated.isdecimal() else found
+
+
+def collect_seldom() -> None:
+    """For fairopt's own processes. The libraries make a million lasting objects as they load,
+    which the collector would revisit.
+    """
+    gc.set_threshold(200_000, 20, 100)
 
 
 def one_blas_thread() -> AbstractContextManager[object]:

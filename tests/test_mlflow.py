@@ -1,6 +1,7 @@
 import builtins
 import re
 import subprocess
+from itertools import count
 from pathlib import Path
 
 import mlflow
@@ -9,9 +10,10 @@ import pytest
 
 from fairopt.selection.models import models_of
 from fairopt.storage.home import Home
-from fairopt.tracking import embedded
+from fairopt.tracking import embedded, publishing
+from fairopt.tracking.bulk import insert_runs
 from fairopt.tracking.connection import Destination, connect, database_uri
-from fairopt.tracking.internals import insert_runs
+from fairopt.tracking.models import NewModel
 from fairopt.tracking.runs import Entries, FinishedRun, write_run
 from fairopt.tracking.tracker import publish
 from tests.browser import browser_page
@@ -82,6 +84,39 @@ def test_runs_inserted_at_once_read_back_like_those_from_the_client(tmp_path):
             for run_id in ids
         )
     assert first == second
+
+
+def test_models_inserted_at_once_read_back_like_those_from_the_client(loans, tmp_path, monkeypatch):
+    def fail(*_):
+        raise AssertionError
+
+    def fails_once(*arguments, calls=count(), save=NewModel.save):  # noqa: B008
+        (fail if next(calls) == 2 else save)(*arguments)
+
+    def logged(home):
+        publish(study, Destination(Home(home)))
+        client = mlflow.MlflowClient(database_uri(Home(home)))
+        assert_view_is_whole(client, study)
+        for one in client.search_logged_models([runs_of(client, "loans")[0].info.experiment_id]):
+            run = client.get_run(one.source_run_id)
+            assert run.data.tags["model_uri"] == one.model_uri
+            assert [output.model_id for output in run.outputs.model_outputs] == [one.model_id]
+            tags = {key: text for key, text in one.tags.items() if not key.startswith("mlflow.")}
+            files = sorted(file.path for file in client.list_logged_model_artifacts(one.model_id))
+            yield (
+                one.name,
+                (one.status, one.params, tags, files, {m.key: m.value for m in one.metrics}),
+            )
+
+    study = loans.open("loans")
+    monkeypatch.setattr(publishing, "write_study_artifacts", lambda _, to: (to / "front.png").touch())
+    with monkeypatch.context() as patch:
+        patch.setattr(publishing, "log_model", fail)
+        at_once = list(logged(tmp_path / "at once"))
+    monkeypatch.setattr(NewModel, "save", fails_once)
+    one_by_one = list(logged(tmp_path / "one by one"))
+    assert len(at_once) == len(one_by_one) > 3
+    assert dict(at_once) == dict(one_by_one)
 
 
 def test_the_ui_shows_the_trials_the_front_a_model_and_the_shap_plots(loans, client):

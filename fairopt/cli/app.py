@@ -16,6 +16,7 @@ from typer.core import TyperCommand
 
 from fairopt.cli.output import say
 from fairopt.errors import InputError, NoModelFound
+from fairopt.threads import collect_seldom
 from fairopt.version import __version__
 
 
@@ -72,8 +73,7 @@ def invoke(arguments: Sequence[str]) -> int:
 def main() -> None:
     # OpenMP's threads spin long as they wait, which all but stops training on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-    # The libraries make a million lasting objects as they load, which the collector would revisit.
-    gc.set_threshold(200_000, 20, 100)
+    collect_seldom()
     received = []
 
     def interrupt(number: int, _: object) -> None:
@@ -90,5 +90,5 @@ def main() -> None:
             raise
     if received:
         say("Interrupted. What was finished is kept; the same command continues from there.")
-    gc.freeze()  # Or the interpreter would spend a second on them as it exits.
+    gc.freeze()  # Or the interpreter would spend a second on the libraries' objects as it exits.
     sys.exit(130 if received else status)

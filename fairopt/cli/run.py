@@ -1,5 +1,6 @@
 """`run`: from a study file, a table or a built-in data set to a front."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -36,7 +37,8 @@ def run(
     from fairopt.methods.registry import find_methods
     from fairopt.search.opening import dataset_for, repeats_of
     from fairopt.storage.home import Home
-    from fairopt.tracking.connection import Destination, prepare_store_meanwhile
+    from fairopt.tracking.background import in_background
+    from fairopt.tracking.connection import Destination
 
     flags = {key: value for key, value in settings.items() if value not in (None, [])}
     config = configure(settings_of(source) | flags)
@@ -44,23 +46,24 @@ def run(
     machines = Machines.build({"workers": workers, "scheduler": scheduler, "device": device})
     studies = Home(home)
     destination, table, first = Destination.of(studies, tracking_uri), load_table(config), None
-    for own in repeats_of(config):
-        with progress("Reading the columns"):
-            dataset = dataset_for(table, own, studies)
-        if first is None:
-            _introduce(dataset)
-            prepare_store_meanwhile(destination)
+    with ExitStack() as stack:
+        for own in repeats_of(config):
+            with progress("Reading the columns"):
+                dataset = dataset_for(table, own, studies)
+            if first is None:
+                _introduce(dataset)
+                background = stack.enter_context(in_background(destination))
 
-        from fairopt.cli.progress import Narrator
-        from fairopt.search.explaining import Explainer
-        from fairopt.search.loop import run_study
-        from fairopt.tracking.tracker import Tracker
+            from fairopt.cli.progress import Narrator
+            from fairopt.search.explaining import Explainer
+            from fairopt.search.loop import run_study
+            from fairopt.tracking.tracker import Tracker
 
-        tracker = Tracker(destination, lambda notice: notify([notice]))
-        with Narrator() as narrator:
-            observers = [narrator, Explainer(), tracker]
-            study = run_study(own, dataset, studies, observers, machines, repeat_of=first)
-        first = first or study
+            tracker = Tracker(destination, lambda notice: notify([notice]), background)
+            with Narrator() as narrator:
+                observers = [narrator, background, Explainer(), tracker]
+                study = run_study(own, dataset, studies, observers, machines, repeat_of=first)
+            first = first or study
     assert first
     _show_next_steps(first, home)
 

@@ -18,7 +18,7 @@ from fairopt.metrics.rates import SELECTION
 from fairopt.metrics.spec import MetricSpec
 from fairopt.metrics.wording import defined
 from fairopt.selection.confirmation import Candidates
-from fairopt.selection.effects import spec_against
+from fairopt.selection.effects import predecessor_of, spec_against
 from fairopt.selection.refusal import unconfirmable, unmet
 from fairopt.selection.statement import UNCONFIRMED, claim_of, described
 from fairopt.storage.study import Study
@@ -75,14 +75,15 @@ def select(study: Study, request: Request) -> Record:
     outcome = outcome | {"references": as_list(request.reference)}
     if not outcome["confirmed"] and number in (confirmed := study.confirmations):
         outcome = claim_of(confirmed[number])
-    return described(study, study.records([number])[0], outcome)
+    return described(study, study.records([number])[0], outcome, predecessor_of(study))
 
 
 def records_of(study: Study, numbers: Sequence[int]) -> list[Record]:
     """These trials' records, each with what has been confirmed about it."""
     known = study.confirmations | {one["trial"]: one for one in [study.last_selection] if one}
+    before = predecessor_of(study)
     return [
-        described(study, one, claim_of(known.get(one["trial"], UNCONFIRMED)))
+        described(study, one, claim_of(known.get(one["trial"], UNCONFIRMED)), before)
         for one in study.records(numbers)
     ]
 

@@ -34,7 +34,9 @@ def claim_of(selection: Record) -> Record:
     return {key: selection[key] for key in _CLAIM if key in selection} | {"references": references}
 
 
-def described(study: Study, record: Record, claim: Record) -> Record:
+def described(
+    study: Study, record: Record, claim: Record, before: effects.Predecessor | None
+) -> Record:
     """A trial's record with its `claim`, its `summary` and `warnings`, and the figures in them."""
     spec = effects.spec_against(study, claim.get("references", []))
     named = [spec.group_index.names[one] for one in spec.references]
@@ -49,7 +51,6 @@ def described(study: Study, record: Record, claim: Record) -> Record:
         "performance": None,
         "effects": [],
     }
-    before = effects.predecessor_of(study)
     if before and before.record["trial"] != record["trial"]:
         record["compared_with"] = before.name
         record["performance"] = effects.performance_change(study, before.decisions, decisions)

@@ -1,10 +1,7 @@
 """Reaching MLflow: a home's embedded store, or a team's server."""
 
-import atexit
 import os
 import re
-import subprocess
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +11,6 @@ from urllib.parse import unquote
 
 from fairopt.errors import InputError, quiet
 from fairopt.storage.home import Home
-from fairopt.threads import cores
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -112,16 +108,6 @@ class Connection:
         return str(found.experiment_id)
 
 
-def prepare_store_meanwhile(destination: Destination) -> None:
-    """A new store takes seconds to create, which another process can spend meanwhile."""
-    is_new = destination.address is None and not (destination.home.path / "mlflow.db").exists()
-    if is_new and "mlflow" not in sys.modules and cores() > 1:
-        words = [sys.executable, "-P", "-m", __name__, str(destination.home.path)]
-        # Whatever fails there is met again, and reported, when this process connects.
-        helper = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        atexit.register(helper.wait)
-
-
 def database_uri(home: Home) -> str:
     return sqlite_uri(home.path / "mlflow.db")
 
@@ -174,8 +160,3 @@ def _environment(settings: dict[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
-
-
-if __name__ == "__main__":
-    with connect(Destination(Home(sys.argv[1]))):
-        pass

@@ -3,7 +3,9 @@
 import hashlib
 import json
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput
@@ -27,26 +29,41 @@ def claim_key(record: Record | None) -> str:
     return hashlib.sha256(json.dumps(claim_of(record), sort_keys=True).encode()).hexdigest()[:16]
 
 
+@dataclass(frozen=True)
+class NewModel:
+    """A model to be logged from a trial's run."""
+
+    model: FairModel
+    run: str
+    entries: Entries
+
+    @classmethod
+    def of(cls, study: Study, model: FairModel, run: str) -> Self:
+        card, measures = model.card, (study.trials.objective, *study.trials.gaps)
+        shown = (f"{part}_{name}" for part in ("val", "test") for name in measures)
+        figures = {name: card[name] for name in shown if card[name] is not None}
+        tags = {STUDY_TAG: study.metadata.id, "confirmed": "false"}
+        return cls(model, run, Entries(study.trials.parameters[card["trial"]], figures, tags))
+
+    @property
+    def name(self) -> str:
+        return f"trial-{self.model.card['trial']}"
+
+    def save(self, folder: Path, model_id: str, location: str) -> None:
+        ids = {"run_id": self.run, "model_id": model_id, "model_uuid": model_id}
+        self.model.save(folder, ids | {"artifact_path": location})
+
+
 def log_model(
-    client: MlflowClient,
-    study: Study,
-    model: FairModel,
-    experiment: str,
-    run: str,
-    begun: LoggedModel | None,
+    client: MlflowClient, experiment: str, new: NewModel, begun: LoggedModel | None
 ) -> None:
     """Into `begun`, or into a new logged model. The run's `model_uri` is set last."""
-    card, trials = model.card, study.trials
+    card, run, entries = new.model.card, new.run, new.entries
     logged = begun or client.create_logged_model(
-        experiment,
-        name=f"trial-{card['trial']}",
-        source_run_id=run,
-        tags={STUDY_TAG: study.metadata.id, "confirmed": "false"},
-        params={k: str(v) for k, v in trials.parameters[card["trial"]].items()},
+        experiment, new.name, run, dict(entries.tags), entries.parameter_texts
     )
-    ids = {"run_id": run, "model_id": logged.model_id, "model_uuid": logged.model_id}
     with tempfile.TemporaryDirectory() as scratch:
-        model.save(Path(scratch, "model"), ids | {"artifact_path": logged.artifact_location})
+        new.save(Path(scratch, "model"), logged.model_id, logged.artifact_location)
         client.log_model_artifacts(logged.model_id, str(Path(scratch, "model")))
     if key := claim_key(card):
         tags = {"confirmed": "true", CLAIM_TAG: key, NOTE_TAG: model_description(card)}
@@ -55,13 +72,8 @@ def log_model(
     outputs = begun and client.get_run(run).outputs
     if not outputs or logged.model_id not in (one.model_id for one in outputs.model_outputs):
         client.log_outputs(run, [LoggedModelOutput(logged.model_id, 0)])
-    shown = (
-        f"{part}_{name}" for part in ("val", "test") for name in (trials.objective, *trials.gaps)
-    )
-    figures = {name: card[name] for name in shown if card[name] is not None}
-    log_entries(
-        client, run, Entries(metrics=figures, tags={"model_uri": logged.model_uri}), logged.model_id
-    )
+    last = Entries(metrics=entries.metrics, tags={"model_uri": logged.model_uri})
+    log_entries(client, run, last, logged.model_id)
 
 
 def register_model(client: MlflowClient, name: str, record: Record, run: str) -> str:

@@ -26,9 +26,9 @@ from fairopt.storage.summary import roles, standing
 from fairopt.storage.trials import Record
 from fairopt.tracking import descriptions
 from fairopt.tracking.artifacts import write_study_artifacts
+from fairopt.tracking.bulk import insert_models, insert_runs
 from fairopt.tracking.connection import Connection
-from fairopt.tracking.internals import insert_runs
-from fairopt.tracking.models import CLAIM_TAG, claim_key, log_model, register_model
+from fairopt.tracking.models import CLAIM_TAG, NewModel, claim_key, log_model, register_model
 from fairopt.tracking.runs import (
     NAME_TAG,
     NOTE_TAG,
@@ -105,6 +105,11 @@ class Publisher:
         run = self._client.create_run(self._experiment, run_name=self._study.name, tags=tags)
         return _Logged(run.info.run_id, {})
 
+    def publish(self) -> None:
+        self.publish_trials()
+        self.publish_models()
+        self.publish_results()
+
     def publish_trials(self) -> None:
         self._client.set_experiment_tag(self._experiment, f"fairopt.{self._first}", self._name)
         self._client.set_experiment_tag(self._experiment, *descriptions.front_view(self._study))
@@ -130,11 +135,8 @@ class Publisher:
             self._children.update({n: _Logged(i, {}) for n, i in zip(batch, ids, strict=True)})
 
     def publish_results(self) -> None:
-        """Log the front's models and the study's pictures and pages, and finish the study's run."""
+        """Log the study's pictures and pages, and finish its run."""
         study, trials, parent = self._study, self._study.trials, self._parent.id
-        wanted = {n for method in trials.firsts for n in trials.front(method)}
-        if (own := own_model_of(study)) is None or own.booster:  # Or MLflow couldn't load it.
-            self._publish_models(sorted({*wanted, *roles(study), *self._standing}))
         if self.is_current:
             return
         with tempfile.TemporaryDirectory() as folder:
@@ -216,8 +218,31 @@ class Publisher:
         if changed := dict(tags.items() - logged.tags.items()):
             log_entries(self._client, logged.id, Entries(tags=changed))
 
-    def _publish_models(self, numbers: list[int]) -> None:
-        """A confirmed model may be registered, so it never changes: a new claim gets a new one."""
+    def publish_models(self) -> None:
+        """Those of the fronts, and those that have a role."""
+        study, trials = self._study, self._study.trials
+        if (own := own_model_of(study)) and not own.booster:  # MLflow couldn't load it.
+            return
+        wanted = {n for method in trials.firsts for n in trials.front(method)}
+        missing = self._missing_models(sorted({*wanted, *roles(study), *self._standing}))
+        models = {
+            n: NewModel.of(study, model, self._children[n].id)
+            for n, model in zip(missing, models_of(study, list(missing)), strict=True)
+        }
+        plain = [n for n, begun in missing.items() if not (begun or self._claims.get(n))]
+        if plain and self._connection.is_embedded:
+            parts = [models[n] for n in plain], self._connection.destination.home
+            if insert_models(self._client, self._experiment, *parts):
+                missing = {n: missing[n] for n in sorted(missing.keys() - plain)}
+            else:
+                missing = self._missing_models(list(missing))
+        for number, begun in missing.items():
+            log_model(self._client, self._experiment, models[number], begun)
+
+    def _missing_models(self, numbers: list[int]) -> dict[int, Any]:
+        """Each with the logged model to write it into, if there is one. A confirmed model may be
+        registered, so it never changes: a new claim gets a new one.
+        """
         held: dict[tuple[str, str], Any] = {}
         for model in all_pages(self._client.search_logged_models, [self._experiment]):
             held[model.source_run_id, model.tags.get(CLAIM_TAG, "")] = model
@@ -227,12 +252,7 @@ class Publisher:
             found = held.get((run.id, self._claims.get(number, "")))
             if self._has_lost_files or not found or run.tags.get("model_uri") != found.model_uri:
                 missing[number] = found or held.get((run.id, ""))
-        for model, (number, begun) in zip(
-            models_of(self._study, list(missing)), missing.items(), strict=True
-        ):
-            log_model(
-                self._client, self._study, model, self._experiment, self._children[number].id, begun
-            )
+        return missing
 
     def _logged_runs(self, kind: str) -> Iterator[_Logged]:
         query = f"tags.`{STUDY_TAG}` = '{self._study.metadata.id}' and tags.`{KIND_TAG}` = '{kind}'"

@@ -10,6 +10,7 @@ from fairopt.errors import InputError, warn
 from fairopt.progress import progress
 from fairopt.search.observer import Observer
 from fairopt.storage.study import Study
+from fairopt.tracking.background import Background
 from fairopt.tracking.connection import Destination, ViewError, connect
 
 if TYPE_CHECKING:
@@ -23,8 +24,14 @@ SECONDS_BETWEEN_UPDATES = 60.0
 class Tracker(Observer):
     """A server that is down costs a notice, since the study's folder holds everything."""
 
-    def __init__(self, destination: Destination, notify: Callable[[str], None] = warn) -> None:
+    def __init__(
+        self,
+        destination: Destination,
+        notify: Callable[[str], None] = warn,
+        background: Background | None = None,
+    ) -> None:
         self._destination, self._notify = destination, notify
+        self._background = background or Background()
         self._updated = time.monotonic()
 
     def stored_round(self, study: Study) -> None:
@@ -39,7 +46,9 @@ class Tracker(Observer):
 
     def finished(self, study: Study, dataset: "Dataset") -> None:
         try:
-            publish(study, self._destination)
+            with progress("Logging to MLflow"):
+                if not self._background.publishes(study):
+                    publish(study, self._destination)
         except ViewError as error:
             message = f"{error} The study is whole; `fairopt sync` logs it later."
             if self._destination.address is None:
@@ -51,8 +60,7 @@ def publish(study: Study, destination: Destination, only_if_behind: bool = False
     """Log whatever is missing, and return the study's pages in MLflow's interface."""
     with _publisher(study, destination) as publisher:
         if not (only_if_behind and publisher.is_current):
-            publisher.publish_trials()
-            publisher.publish_results()
+            publisher.publish()
         return publisher.pages
 
 
@@ -65,8 +73,7 @@ def publish_selection(
     """Show the study's last selection, and say what was registered. Only that has to succeed."""
     try:
         with destination.home.lock(study.name), _publisher(study, destination) as publisher:
-            publisher.publish_trials()
-            publisher.publish_results()
+            publisher.publish()
             if register is not None:
                 return f"Registered as {register!r}, version {publisher.register(register)}."
     except (OSError, InputError) as error:
