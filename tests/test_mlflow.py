@@ -109,7 +109,9 @@ def test_models_inserted_at_once_read_back_like_those_from_the_client(loans, tmp
             )
 
     study = loans.open("loans")
-    monkeypatch.setattr(publishing, "write_study_artifacts", lambda _, to: (to / "front.png").touch())
+    monkeypatch.setattr(
+        publishing, "write_study_artifacts", lambda _, to: (to / "front.png").touch()
+    )
     with monkeypatch.context() as patch:
         patch.setattr(publishing, "log_model", fail)
         at_once = list(logged(tmp_path / "at once"))

@@ -1,6 +1,7 @@
 """What is stored holds no word or number that fewer than five people share, unless rounded."""
 
 import numpy as np
+import pandas as pd
 
 FEWEST_PEOPLE = 5
 # With fewer entities than this, they are sites or vacancies, and each row is its own person.
@@ -10,14 +11,14 @@ _STEPS_IN_THE_MIDDLE_HALF = 20
 
 def people_of(entities: np.ndarray) -> np.ndarray:
     """A number for each row's person."""
-    is_personal = len(np.unique(entities)) >= _MANY_ENTITIES
+    is_personal = len(pd.unique(entities)) >= _MANY_ENTITIES
     return entities if is_personal else np.arange(len(entities))
 
 
 def headcounts(codes: np.ndarray, people: np.ndarray, size: int) -> np.ndarray:
     """How many people have each code from 0 to `size` - 1. A code of -1 counts nowhere."""
     if not (np.diff(people) > 0).all():
-        codes = np.unique(people.astype(np.int64) * (size + 1) + codes + 1) % (size + 1) - 1
+        codes = pd.unique(people.astype(np.int64) * (size + 1) + codes + 1) % (size + 1) - 1
     return np.bincount(codes + 1, minlength=size + 1)[1:]
 
 

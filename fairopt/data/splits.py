@@ -11,7 +11,7 @@ from fairopt.errors import InputError, counted, unknown
 from fairopt.metrics.counts import GroupIndex
 
 TRAIN, VALIDATION, TEST = range(3)
-_FOLDED_ROWS = 300_000
+_ROWS_FOR_THREE_FOLDS, _ROWS_FOR_TWO = 20_000, 120_000
 PART_NAMES = ("train", "validation", "test")
 _SPELLINGS = {"train": TRAIN, "training": TRAIN, "validation": VALIDATION, "test": TEST}
 _SPELLINGS |= {"val": VALIDATION, "valid": VALIDATION, "testing": TEST}
@@ -34,7 +34,7 @@ def stratified_split(
 
 def folds_of(rows: Rows, group_index: GroupIndex, seed: int) -> np.ndarray:
     """Each row's fold. A large table needs fewer, since a model of half of it is nearly as good."""
-    count = int(np.clip(round(_FOLDED_ROWS / len(rows)), 2, 5))
+    count = 5 if len(rows) < _ROWS_FOR_THREE_FOLDS else 3 if len(rows) < _ROWS_FOR_TWO else 2
     cells = strata(group_index, rows.group_ids, rows.labels)
     folds = stratified_split(cells, rows.entities, [1 / count] * count, seed)
     present, folds = np.unique(folds, return_inverse=True)
@@ -57,7 +57,7 @@ def read_split(cells: pd.Series, entities: np.ndarray) -> np.ndarray:
     for needed in (TRAIN, TEST):
         if needed not in parts:
             raise InputError(f"The split column {cells.name!r} has no {PART_NAMES[needed]!r} row.")
-    if divided := len(np.unique(entities * 3 + parts)) - len(np.unique(entities)):
+    if divided := len(pd.unique(entities * 3 + parts)) - len(pd.unique(entities)):
         raise InputError(
             f"The split column {cells.name!r} puts rows of one entity in different parts "
             f"({counted(divided, 'time')}). Keep each entity's rows together."

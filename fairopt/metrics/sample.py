@@ -172,4 +172,4 @@ class Sample:
 
     @cached_property
     def _has_one_row_each(self) -> bool:
-        return len(np.unique(self.entities)) == len(self.entities)
+        return bool(np.diff(np.sort(self.entities)).all())

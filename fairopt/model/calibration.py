@@ -44,7 +44,7 @@ class Calibration:
     ) -> Self:
         """Fit to a calibrated model's probabilities, which have far less noise than labels."""
         edges = bin_edges(np.sort(margins))
-        bins, shares = np.searchsorted(edges, margins), weights / weights.sum()
+        bins, shares = bins_of(margins, edges), weights / weights.sum()
         terms = (1, probabilities, margins, probabilities**2)
         weight, positive, total, squares = (
             np.bincount(bins, shares * t, SCORE_BINS) for t in terms
@@ -89,6 +89,14 @@ def bin_edges(ordered: np.ndarray) -> np.ndarray:
     """Edges that divide rising margins evenly, and one at the threshold."""
     positions = np.arange(1, SCORE_BINS - 1) * len(ordered) // (SCORE_BINS - 1)
     return np.sort(np.append(ordered[positions], 0))
+
+
+def bins_of(margins: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """How many of the edges lie below each margin. For so few, counting beats searching."""
+    below = np.zeros(len(margins), np.uint8)
+    for edge in edges.astype(margins.dtype):
+        below += margins > edge
+    return below.astype(np.intp)
 
 
 def _rising(excess: np.ndarray, weight: np.ndarray) -> np.ndarray:

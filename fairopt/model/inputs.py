@@ -16,19 +16,10 @@ BASE_INPUTS = 2
 
 
 class Inputs:
-    """Some rows' codes, with whatever several predictors would otherwise each compute.
+    """Some rows' codes, with whatever several predictors would otherwise each compute."""
 
-    `log_odds`, if given, stand in for any base's: they are its own, out of fold.
-    """
-
-    def __init__(
-        self,
-        encoder: Encoder,
-        codes: np.ndarray,
-        dtype: type = np.float64,
-        log_odds: np.ndarray | None = None,
-    ) -> None:
-        self.encoder, self._codes, self.dtype, self._log_odds = encoder, codes, dtype, log_odds
+    def __init__(self, encoder: Encoder, codes: np.ndarray, dtype: type = np.float64) -> None:
+        self.encoder, self._codes, self.dtype = encoder, codes, dtype
         self._basis: Any = None
         self._base_inputs: dict[str, np.ndarray] = {}
         self._last_hidden: tuple[Layer, np.ndarray] | None = None
@@ -51,8 +42,7 @@ class Inputs:
 
     def base_inputs(self, base: "Base") -> np.ndarray:
         if base.key not in self._base_inputs:
-            log_odds = base(self) if self._log_odds is None else self._log_odds
-            self._base_inputs[base.key] = base_inputs_of(log_odds).astype(self.dtype)
+            self._base_inputs[base.key] = base_inputs_of(base(self)).astype(self.dtype)
         return self._base_inputs[base.key]
 
     def hidden(

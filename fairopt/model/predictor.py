@@ -17,7 +17,7 @@ from fairopt.model.layers import Layer, pack_layers, run_layers, unpack_layers
 from fairopt.progress import progress
 from fairopt.threads import one_blas_thread, side_by_side
 
-_CHUNK_ROWS = 8192  # Keeps a layer's activations in the processor's cache.
+CHUNK_ROWS = 8192  # Keeps a layer's activations in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -96,17 +96,9 @@ class Predictor:
         return cls(layers, correction, head, metadata.get("threshold", 0.0))
 
 
-def in_chunks(
-    encoder: Encoder,
-    codes: np.ndarray,
-    dtype: type = np.float64,
-    log_odds: np.ndarray | None = None,
-) -> list[Inputs]:
-    pieces = [slice(at, at + _CHUNK_ROWS) for at in range(0, max(len(codes), 1), _CHUNK_ROWS)]
-    return [
-        Inputs(encoder, codes[rows], dtype, None if log_odds is None else log_odds[rows])
-        for rows in pieces
-    ]
+def in_chunks(encoder: Encoder, codes: np.ndarray, dtype: type = np.float64) -> list[Inputs]:
+    starts = range(0, max(len(codes), 1), CHUNK_ROWS)
+    return [Inputs(encoder, codes[start : start + CHUNK_ROWS], dtype) for start in starts]
 
 
 def margins(predictors: Sequence[Predictor], chunks: Sequence[Inputs]) -> np.ndarray:
@@ -120,11 +112,11 @@ def score_codes(
     """Like `margins`, for rows that are scored once: each chunk is let go when it is done."""
 
     def score(start: int) -> np.ndarray:
-        return margins_of(predictors, Inputs(encoder, codes[start : start + _CHUNK_ROWS], dtype))
+        return margins_of(predictors, Inputs(encoder, codes[start : start + CHUNK_ROWS], dtype))
 
-    if len(codes) <= _CHUNK_ROWS:
+    if len(codes) <= CHUNK_ROWS:
         return score(0)
-    starts, pieces = range(0, len(codes), _CHUNK_ROWS), []
+    starts, pieces = range(0, len(codes), CHUNK_ROWS), []
     with one_blas_thread(), progress("Scoring", len(starts)) as advance:
         for piece in side_by_side(score, starts):
             pieces.append(piece)

@@ -14,7 +14,7 @@ from fairopt.metrics.objectives import auc_of_histogram
 from fairopt.metrics.sample import Sample
 from fairopt.metrics.spec import MetricSpec
 from fairopt.metrics.thresholds import CLEAR
-from fairopt.model.calibration import SCORE_BINS, Calibration, bin_edges
+from fairopt.model.calibration import SCORE_BINS, Calibration, bin_edges, bins_of
 from fairopt.model.predictor import Predictor
 from fairopt.search.profiles import Profiler
 from fairopt.storage.study import Outcome
@@ -71,12 +71,14 @@ class Recorder:
     def _score_summary(self, validation: "_Ranking", test: "_Ranking") -> Arrays:
         """Enough about the scores to calibrate them, and to report on them group by group."""
         edges = bin_edges(validation.ordered)
-        weights, bins = validation.rows.weights, validation.bins(edges)
+        weights, bins = validation.rows.weights, bins_of(validation.scores, edges)
         sums = [weights, weights * validation.rows.labels, weights * validation.scores]
         return {
             "edges": edges,
             "bins": np.stack([np.bincount(bins, values, SCORE_BINS) for values in sums]),
-            "histogram": self._counters["test"](test.bins(edges), SCORE_BINS).astype(np.float32),
+            "histogram": self._counters["test"](bins_of(test.scores, edges), SCORE_BINS).astype(
+                np.float32
+            ),
         }
 
 
@@ -96,12 +98,3 @@ class _Ranking:
         cells = self.rows.labels[self.order].astype(np.intp) * size + ranks
         histogram = np.bincount(cells, self.rows.weights[self.order], 2 * size)
         return float(auc_of_histogram(histogram.reshape(2, size)))
-
-    def bins(self, edges: np.ndarray) -> np.ndarray:
-        """For each row, how many edges lie below its score."""
-        ends = np.searchsorted(self.ordered, edges, side="right")
-        bins = np.empty(len(self.order), np.intp)
-        bins[self.order] = np.repeat(
-            np.arange(len(edges) + 1), np.diff(ends, prepend=0, append=len(bins))
-        )
-        return bins

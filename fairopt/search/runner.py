@@ -25,6 +25,7 @@ from fairopt.model.predictor import Predictor, in_chunks, margins
 from fairopt.search.outcomes import Recorder
 from fairopt.storage.study import Outcome
 from fairopt.storage.trials import PARTS, Parameters
+from fairopt.threads import side_by_side
 
 _COUNTED_TRAINING_ROWS = 20_000
 
@@ -82,10 +83,12 @@ class Runner:
 
     def run(self, batch: Sequence[Parameters]) -> list[Outcome]:
         (predictors, scores), unpenalised = self._fit(batch), self._unpenalised_parameters
-        return [
-            self._outcome(predictor, {p: scores[p][at] for p in scores}, batch[at] == unpenalised)
-            for at, predictor in enumerate(predictors)
-        ]
+
+        def outcome(at: int) -> Outcome:
+            own = {part: values[at] for part, values in scores.items()}
+            return self._outcome(predictors[at], own, batch[at] == unpenalised)
+
+        return list(side_by_side(outcome, range(len(predictors))))
 
     @property
     def _unpenalised_parameters(self) -> Parameters:

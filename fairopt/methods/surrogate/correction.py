@@ -15,7 +15,7 @@ from fairopt.methods.nn.stack import Training
 from fairopt.methods.surrogate.mlp import PenalisedMLP
 from fairopt.methods.surrogate.plugin_solver import PluginSolver
 from fairopt.methods.surrogate.teacher import MOST_TAUGHT_ROWS, Teacher, fit_teacher
-from fairopt.methods.surrogate.trunk import HeadStack, Trunk, TrunkStack, Whitened
+from fairopt.methods.surrogate.trunk import HeadStack, Trunk, TrunkStack, Whitened, features_of
 from fairopt.methods.terms import Term
 from fairopt.metrics.thresholds import cut_for
 from fairopt.model.base import Base
@@ -30,11 +30,14 @@ _MONOTONE_HIDDEN, _MONOTONE_STEPS = (48, 24), 160
 
 @dataclass(frozen=True)
 class _Shared:
-    """`out_of_fold` holds each training row's features from its own fold's copy of the trunk."""
+    """`out_of_fold` holds each fold's rows' features from its own copy of the trunk. `places` are
+    the training rows' among them.
+    """
 
     served: Trunk
     taught: Whitened
-    out_of_fold: np.ndarray
+    out_of_fold: list[np.ndarray]
+    places: np.ndarray
 
 
 class CorrectedBase(PenalisedMLP):
@@ -123,10 +126,11 @@ class CorrectedBase(PenalisedMLP):
             heads = shared.taught.heads(as_array(stack.heads))
             # With no penalty there is nothing to learn, and Adam amplifies rounding errors.
             heads[[self._is_unpenalised(one) for one in own]] = 0
-            for fold in range(teacher.folds.max() + 1):
-                rows = np.flatnonzero(teacher.folds == fold)
-                corrections = heads[:, fold] @ shared.out_of_fold[rows].T
-                margins[np.ix_(np.array(members), rows)] = teacher.log_odds[rows] + corrections
+            by_fold = [
+                heads[:, fold].astype(np.float32) @ rows.T
+                for fold, rows in enumerate(shared.out_of_fold)
+            ]
+            margins[members] = np.hstack(by_fold).take(shared.places, axis=1) + teacher.log_odds
             for position, head in zip(members, heads[:, -1], strict=True):
                 predictors[position] = shared.served.predictor(teacher.base, head)
         return [predictors[position] for position in range(len(batch))], margins
@@ -174,12 +178,12 @@ class CorrectedBase(PenalisedMLP):
         stack.fit()
         trunks = [Trunk.of(stack.export(copy), self.projection) for copy in range(copies)]
 
-        def features(trunk: Trunk, rows: np.ndarray | slice) -> np.ndarray:
+        def features(own: list[Trunk], rows: np.ndarray | slice) -> np.ndarray:
             codes, log_odds = self.task.train.codes[rows], teacher.log_odds[rows]
-            return trunk.features(self.task.encoder, teacher.base, codes, log_odds)
+            return features_of(own, self.task.encoder, codes, log_odds)
 
-        taught = np.stack([features(trunk, self.batches.chosen) for trunk in trunks])
-        out_of_fold = np.empty((len(teacher.folds), taught.shape[-1]), np.float32)
-        for fold, trunk in enumerate(trunks[:-1]):
-            out_of_fold[teacher.folds == fold] = features(trunk, teacher.folds == fold)
-        return _Shared(trunks[-1], Whitened(taught, stack.limits), out_of_fold)
+        out_of_fold = [features([one], teacher.folds == k)[0] for k, one in enumerate(trunks[:-1])]
+        taught = Whitened(features(trunks, self.batches.chosen), stack.limits)
+        return _Shared(
+            trunks[-1], taught, out_of_fold, teacher.folds.argsort(stable=True).argsort()
+        )

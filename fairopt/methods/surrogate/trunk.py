@@ -18,9 +18,10 @@ from fairopt.methods.nn.layers import StackedMLP, on_basis
 from fairopt.methods.nn.monotone import Box, limits_between
 from fairopt.methods.nn.stack import Stack, Training
 from fairopt.model.base import Base
-from fairopt.model.inputs import BASE_INPUTS
+from fairopt.model.inputs import BASE_INPUTS, Inputs, base_inputs_of
 from fairopt.model.layers import Layer
-from fairopt.model.predictor import Correction, Predictor, in_chunks
+from fairopt.model.predictor import CHUNK_ROWS, Correction, Predictor
+from fairopt.threads import side_by_side
 
 _LINEAR_WIDTH = 16
 
@@ -73,22 +74,28 @@ class Trunk:
         reading = [replace(first, weight=first.weight[:-BASE_INPUTS]), *others]
         return cls(on_basis(reading, projection), first.weight[-BASE_INPUTS:])
 
-    def features(
-        self, encoder: Encoder, base: Base, codes: np.ndarray, log_odds: np.ndarray
-    ) -> np.ndarray:
-        pieces = []
-        for chunk in in_chunks(encoder, codes, np.float32, log_odds):
-            base_inputs = chunk.base_inputs(base)
-            outputs = chunk.hidden(self.layers, base_inputs, self.into_first)
-            pieces.append(np.hstack([outputs, base_inputs, np.ones_like(base_inputs[:, :1])]))
-        return np.vstack(pieces)
-
     def predictor(self, base: Base, head: np.ndarray) -> Predictor:
         """The base's log-odds plus the features times `head`."""
         last, from_base_inputs, bias = np.split(head, [-BASE_INPUTS - 1, -1])
         into_output = (from_base_inputs + np.eye(BASE_INPUTS)[0]).astype(np.float32)
         layers = [*self.layers, Layer(last[:, None], bias)]
         return Predictor(layers, Correction(base, self.into_first, into_output))
+
+
+def features_of(
+    trunks: Sequence[Trunk], encoder: Encoder, codes: np.ndarray, log_odds: np.ndarray
+) -> np.ndarray:
+    """(trunks, rows, features), where the base gives these `log_odds`."""
+
+    def of_chunk(start: int) -> np.ndarray:
+        rows = slice(start, start + CHUNK_ROWS)
+        chunk = Inputs(encoder, codes[rows], np.float32)
+        base_inputs = base_inputs_of(log_odds[rows]).astype(np.float32)
+        direct = base_inputs, np.ones_like(base_inputs[:, :1])
+        hidden = (chunk.hidden(one.layers, base_inputs, one.into_first) for one in trunks)
+        return np.stack([np.hstack([outputs, *direct]) for outputs in hidden])
+
+    return np.hstack(list(side_by_side(of_chunk, range(0, len(codes), CHUNK_ROWS))))
 
 
 class Whitened:
@@ -99,7 +106,8 @@ class Whitened:
     """
 
     def __init__(self, features: np.ndarray, limits: np.ndarray) -> None:
-        moments = features.mT.astype(float) @ features / features.shape[1]
+        exact = (copy.astype(float) for copy in features)
+        moments = np.stack([copy.T @ copy for copy in exact]) / features.shape[1]
         free, signed = (
             np.flatnonzero(np.isinf(limits[:, 0]).all(axis=0) == is_free)
             for is_free in (True, False)
