@@ -25,6 +25,7 @@ from fairopt.metrics.rates import SELECTION
 from fairopt.metrics.sample import Sample
 from fairopt.metrics.spec import MetricSpec
 from fairopt.metrics.wording import defined, with_ends
+from fairopt.progress import progress
 from fairopt.storage.trials import Record
 
 _MOST_PARTS = 200
@@ -61,6 +62,7 @@ class Audit:
 
 
 @in_python_terms()
+@progress("Auditing")
 def audit(data: Any, *, sensitive: str | Sequence[str], **options: Any) -> Audit:
     """Measure a table's decisions by each sensitive column and by their intersection.
 

@@ -16,6 +16,7 @@ from typer.core import TyperCommand
 
 from fairopt.cli.output import say
 from fairopt.errors import InputError, NoModelFound
+from fairopt.progress import progress
 from fairopt.threads import collect_seldom
 from fairopt.version import __version__
 
@@ -29,6 +30,10 @@ class _Command(TyperCommand):
             if takes_one and given.count(option) > 1:
                 raise InputError(f"{option.opts[0]} is given more than once, but takes one value.")
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with progress(f"fairopt {self.name}"):
+            return super().invoke(ctx)
 
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)

@@ -10,6 +10,7 @@ from fairopt.cli import options
 from fairopt.cli.options import switch
 from fairopt.cli.output import say
 from fairopt.errors import InputError
+from fairopt.progress import bar_aside
 
 
 def delete(
@@ -25,9 +26,11 @@ def delete(
 
     studies = Home(home)
     studies.check_exists(name)
-    if not yes and not (
-        sys.stdin.isatty() and typer.confirm(f"Delete {name!r} for good?", err=True)
-    ):
+    with bar_aside():
+        is_sure = yes or (
+            sys.stdin.isatty() and typer.confirm(f"Delete {name!r} for good?", err=True)
+        )
+    if not is_sure:
         raise InputError(f"Nothing was deleted. Add --yes to delete {name!r} for good.")
     team, named = Destination.of(studies, tracking_uri), [*studies.repeats(name), name]
     with ExitStack() as locks:

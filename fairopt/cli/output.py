@@ -10,14 +10,18 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
+from fairopt.progress import bar_aside
+
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _PLAIN_SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "−": "-", "λ": "lambda", "γ": "gamma"})
 
 
+@bar_aside()
 def say(text: str) -> None:
     print(_printable(text, sys.stderr), file=sys.stderr, flush=True)
 
 
+@bar_aside()
 def show(text: str = "") -> None:
     print(_printable(text, sys.stdout), flush=True)
 
@@ -27,6 +31,7 @@ def notify(notices: Iterable[str]) -> None:
         say(f"Notice: {notice}")
 
 
+@bar_aside()
 def show_json(content: Any) -> None:
     print(json.dumps(content, indent=1, allow_nan=False))
 
@@ -57,6 +62,7 @@ def command(*words: object, home: Path | None = None) -> str:
     return join(["fairopt", *map(str, words), *(["--home", str(home)] if home else [])])
 
 
+@bar_aside()
 def show_file(text: str) -> None:
     """Data is UTF-8 wherever it is sent, or a name that the stream lacks would be lost."""
     if isinstance(sys.stdout, io.TextIOWrapper):

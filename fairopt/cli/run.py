@@ -11,7 +11,6 @@ from fairopt.cli.options import option
 from fairopt.cli.output import command, notify, say, show
 from fairopt.config import Machines, name_from, read_study_file
 from fairopt.errors import InputError, unknown
-from fairopt.progress import progress
 
 if TYPE_CHECKING:
     from fairopt.data.dataset import Dataset
@@ -48,8 +47,7 @@ def run(
     destination, table, first = Destination.of(studies, tracking_uri), load_table(config), None
     with ExitStack() as stack:
         for own in repeats_of(config):
-            with progress("Reading the columns"):
-                dataset = dataset_for(table, own, studies)
+            dataset = dataset_for(table, own, studies)
             if first is None:
                 _introduce(dataset)
                 background = stack.enter_context(in_background(destination))
@@ -60,9 +58,8 @@ def run(
             from fairopt.tracking.tracker import Tracker
 
             tracker = Tracker(destination, lambda notice: notify([notice]), background)
-            with Narrator() as narrator:
-                observers = [narrator, background, Explainer(), tracker]
-                study = run_study(own, dataset, studies, observers, machines, repeat_of=first)
+            observers = [Narrator(), background, Explainer(), tracker]
+            study = run_study(own, dataset, studies, observers, machines, repeat_of=first)
             first = first or study
     assert first
     _show_next_steps(first, home)

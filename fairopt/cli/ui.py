@@ -11,6 +11,7 @@ import typer
 from fairopt.cli.options import HomeOption, option
 from fairopt.cli.output import notify, show
 from fairopt.errors import InputError
+from fairopt.progress import bar_aside
 
 _HOST = "127.0.0.1"
 
@@ -62,7 +63,8 @@ def ui(
         "PYTHONWARNINGS": "ignore",
     }
     words, environment = [sys.executable, "-m", "mlflow", *arguments], settings | os.environ
-    if sys.platform == "win32":  # Its exec quotes no argument, and leaves the console.
-        raise typer.Exit(subprocess.call(words, env=environment))
-    # The server takes this process's place, so Ctrl-C and SIGTERM reach it directly.
-    os.execve(sys.executable, words, environment)
+    with bar_aside():
+        if sys.platform == "win32":  # Its exec quotes no argument, and leaves the console.
+            raise typer.Exit(subprocess.call(words, env=environment))
+        # The server takes this process's place, so Ctrl-C and SIGTERM reach it directly.
+        os.execve(sys.executable, words, environment)

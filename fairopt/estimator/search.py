@@ -1,7 +1,7 @@
 """`FairSearch`: a study as a scikit-learn estimator."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -41,18 +41,6 @@ if TYPE_CHECKING:
 _NEED_A_FAVOURABLE = {name for name, gap in GAPS.items() if gap.needs_favourable}
 
 
-class _Advancing(Observer):
-    def __init__(self, advance: Callable[[float], None]) -> None:
-        self._advance, self._total, self._done = advance, 1, 0
-
-    def started(self, study: Study, total: int) -> None:
-        self._total = total
-
-    def stored_round(self, study: Study) -> None:
-        self._advance((len(study.trials) - self._done) / self._total)
-        self._done = len(study.trials)
-
-
 class FairSearch(ClassifierMixin, BaseEstimator):
     """Search for the accuracy-fairness front, in the manner of `GridSearchCV`.
 
@@ -87,6 +75,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         def __getattr__(self, keyword: str) -> Any: ...
 
     @in_python_terms()
+    @progress("Searching")
     def fit(
         self,
         X: Any,
@@ -123,9 +112,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
             scorer = None if self.estimator is None else EstimatorScorer(self.estimator, own, names)
             dataset, first = dataset_for(table, own, home, scorer), next(iter(studies), None)
             request.check(dataset.spec)  # A mistake shows before the work.
-            with progress("Trials", 1) as advance:
-                watching = [_Advancing(advance), *observers]
-                study, asked = run_search(own, dataset, home, watching, machines, extensions, first)
+            study, asked = run_search(own, dataset, home, observers, machines, extensions, first)
             studies.append(study)
             if first is None:
                 self.study_, self.optuna_study_ = study, asked
@@ -171,6 +158,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
         return chosen_model(self.study_, Request(trial=trial))
 
     @in_python_terms()
+    @progress("Selecting")
     def select(
         self,
         *,

@@ -20,6 +20,7 @@ from fairopt.data.table import Table, possible_columns
 from fairopt.errors import InputError, listing, unknown
 from fairopt.io.grid import HEADER_SEARCH_ROWS, NumberCell, Row, find_header, table_from_rows
 from fairopt.io.typed_files import DAMAGE, READERS
+from fairopt.progress import progress
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _UNICODE = ["ascii", "utf-8", "utf-8-sig"]
@@ -30,6 +31,7 @@ _PROBED_BYTES = 130_000  # Within the csv module's limit on one cell, whatever t
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, CalamineError, *DAMAGE)
 
 
+@progress("Reading the file")
 def read_table(
     path: Path,
     named: Collection[str | None],

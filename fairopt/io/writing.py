@@ -12,6 +12,7 @@ from pandas.api import types
 from fairopt.data.text import header_key
 from fairopt.errors import InputError
 from fairopt.files import not_ours, replacing
+from fairopt.progress import progress
 from fairopt.spreadsheet import FORMULA, HARMLESS, as_text
 
 _ADDED = ["prediction", "score"]
@@ -48,6 +49,7 @@ def _separator(path: Path) -> str:
     return "\t" if ".tsv" in path.name.lower()[-7:] else ","
 
 
+@progress("Writing the file")
 def write_table(frame: pd.DataFrame, path: Path, headers: Sequence[str] | None = None) -> None:
     """Write CSV, TSV or Parquet, as the name says. `headers` may repeat, unlike columns."""
     check_output(path)

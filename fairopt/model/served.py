@@ -28,6 +28,7 @@ from fairopt.model.own_model import OwnModel
 from fairopt.model.predictor import Predictor, score_codes
 from fairopt.model.reasons import Wording, harm_of, letter_columns, ranked
 from fairopt.model.unfamiliar import Finding, unfamiliar_columns
+from fairopt.progress import progress
 
 MODEL_FORMAT = 2
 _LETTER_DEALS = 4  # Against one profile, SHAP's sampling is repeated to steady it.
@@ -114,6 +115,7 @@ class FairModel:
         headers = [f"reason_{rank + 1}" for rank in range(count)]
         return pd.DataFrame(names, index=table.frame.index, columns=headers)
 
+    @progress("Finding reasons")
     def letter_reasons(self, X: Any, count: int = 3, labels: Any = None) -> pd.DataFrame:
         """For each unfavourable decision, what sets the person apart from those just accepted.
 
@@ -142,6 +144,7 @@ class FairModel:
         )
 
     @in_python_terms()
+    @progress("Checking")
     def check(
         self,
         X: Any,
@@ -210,6 +213,7 @@ class FairModel:
             if self.own is None or self.own.booster:
                 write_mlflow_files(draft, self, logged or {})
 
+    @progress("Reading the columns")
     def read(self, X: Any, fills: bool = True) -> tuple[np.ndarray, list[Finding]]:
         """The rows' codes, and the ways in which they are unlike the training rows."""
         notices: list[str] = []

@@ -1,7 +1,7 @@
 """The study loop: ask Optuna for a round, fit it, store it, tell Optuna."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,6 +14,7 @@ from fairopt.errors import InputError, listing, quiet, unknown
 from fairopt.methods.interface import METHOD_SETTINGS, RULES, Method
 from fairopt.methods.nn.devices import check_device
 from fairopt.methods.registry import find_methods, method_class
+from fairopt.progress import progress
 from fairopt.search.driver import OptunaDriver
 from fairopt.search.observer import Observer
 from fairopt.search.opening import open_study
@@ -76,11 +77,12 @@ def run_search(
                     dataset.scorer.fitted, dataset.scorer.described(dataset.encoder)
                 )
             for observer in observers:
-                total = max(config.trials_per_method * len(methods), len(study.trials))
-                observer.started(study, total)
+                observer.started(study)
             driver = OptunaDriver(study, sampler)
-            while runners:
-                _complete(study, runners.pop(0), driver, workers, observers)
+            total = config.trials_per_method * len(methods) - len(study.trials)
+            with progress("Trials", total) as advance:
+                while runners:
+                    _complete(study, runners.pop(0), driver, workers, observers, advance)
         for observer in observers:
             observer.finished(study, dataset)
     return study, driver.optuna_study
@@ -92,13 +94,15 @@ def _complete(
     driver: OptunaDriver,
     workers: Workers,
     observers: Sequence[Observer],
+    advance: Callable[[float], None],
 ) -> None:
     """Run one method's remaining trials."""
     config, wanted = study.config, study.config.trials_per_method
     if study.trials.of(runner.name).sum() >= wanted:
         return
-    space = SearchSpace.of_method(runner.method)
-    runner.method.prepare()
+    with progress("Training what the trials share"):
+        space = SearchSpace.of_method(runner.method)
+        runner.method.prepare()
     if config.sampler == "grid" or not space.axes:
         wanted = min(wanted, len(space.grid(wanted)))
     while (done := int(study.trials.of(runner.name).sum())) < wanted:
@@ -108,6 +112,7 @@ def _complete(
         outcomes = workers.run(runner, plan.parameters)
         study.add_round(plan, outcomes, [] if len(study.trials) else runner.notices)
         driver.tell()
+        advance(len(outcomes))
         for observer in observers:
             observer.stored_round(study)
 

@@ -1,4 +1,4 @@
-"""How progress bars and MLflow follow a study."""
+"""How the terminal, SHAP and MLflow follow a study."""
 
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 class Observer:
     """Each is called while the study is locked."""
 
-    def started(self, study: Study, total: int) -> None:
-        """The study is open, and will have up to `total` trials."""
+    def started(self, study: Study) -> None:
+        """The study is open."""
 
     def stored_round(self, study: Study) -> None:
         """A round is safely stored."""

@@ -14,6 +14,7 @@ from fairopt.data.encoding import Encoder
 from fairopt.data.table import Table
 from fairopt.errors import InputError
 from fairopt.files import Arrays, Json, nested
+from fairopt.progress import progress
 from fairopt.storage.backends import MemoryStorage
 from fairopt.storage.home import REPEAT, Home
 from fairopt.storage.metadata import StudyMetadata
@@ -28,6 +29,7 @@ def repeats_of(config: StudyConfig) -> list[StudyConfig]:
     return [config, *(build_config(config.model_dump() | change) for change in changes)]
 
 
+@progress("Reading the columns")
 def dataset_for(
     table: Table, config: StudyConfig, home: Home | None, scorer: Scorer | None = None
 ) -> Dataset:
