@@ -1,5 +1,6 @@
 """Real servers on loopback, for as long as a test needs them."""
 
+import multiprocessing
 import os
 import signal
 import socket
@@ -7,6 +8,8 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+
+from fairopt.cli.app import main
 
 FAIROPT = [sys.executable, "-m", "fairopt"]
 
@@ -40,6 +43,33 @@ def running(arguments, port=None, **options):
         yield process
     finally:
         kill(process)
+
+
+@contextmanager
+def forked(words, errors=os.devnull):
+    """`fairopt` with these words, in a process that has its slow imports behind it."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pytorch_lightning", "shap", "fairopt.tracking.publishing"])
+    process = context.Process(target=_command, args=(list(map(str, words)), errors))
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
+
+
+def _command(words, errors):
+    with open(errors, "w") as log, open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    sys.argv[1:] = words
+    main()
+
+
+def status_of(process):
+    process.join()
+    return process.exitcode
 
 
 def kill(process):

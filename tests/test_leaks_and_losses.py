@@ -63,6 +63,7 @@ def test_no_word_or_number_of_one_person_is_stored(cli, rows_each):
             content = str(metadata).encode()
             assert not any(np.isin(np.abs(array), own).any() for array in arrays.values()), path
         assert not re.search(rb"(?i)zq(\d+@|leave|second|astro|group|faith|label)", content), path
+        content = re.sub(rb"[0-9a-f]{32,}", b"", content)  # MLflow's ids are random digits.
         assert not re.search(rb"(?<![\d.])(765\d{4}|345\d{4})", content), path
         numbers = np.array(re.findall(rb"(?<![\d.])\d{5,7}\.\d{2,}", content), dtype=float)
         assert not np.isin(numbers.round(6), own).any(), path

@@ -1,21 +1,23 @@
 import builtins
 import re
+import shutil
 import subprocess
 from itertools import count
 from pathlib import Path
 
 import mlflow
 import pandas as pd
+import psutil
 import pytest
 
 from fairopt.selection.models import models_of
 from fairopt.storage.home import Home
-from fairopt.tracking import embedded, publishing
+from fairopt.tracking import background, embedded, publishing
 from fairopt.tracking.bulk import insert_runs
 from fairopt.tracking.connection import Destination, connect, database_uri
 from fairopt.tracking.models import NewModel
 from fairopt.tracking.runs import Entries, FinishedRun, write_run
-from fairopt.tracking.tracker import publish
+from fairopt.tracking.tracker import Tracker, publish
 from tests.browser import browser_page
 from tests.people import people
 from tests.servers import FAIROPT, free_port, running
@@ -119,6 +121,22 @@ def test_models_inserted_at_once_read_back_like_those_from_the_client(loans, tmp
     one_by_one = list(logged(tmp_path / "one by one"))
     assert len(at_once) == len(one_by_one) > 3
     assert dict(at_once) == dict(one_by_one)
+
+
+def test_a_second_process_logs_the_study_and_its_death_loses_nothing(loans, tmp_path, monkeypatch):
+    shutil.copytree(loans.path / "studies", tmp_path / "studies")
+    destination, study = Destination(Home(tmp_path)), Home(tmp_path).open("loans")
+    monkeypatch.setattr(background, "_is_worth_a_process", lambda: True)
+    with background.in_background(destination) as second:
+        second.finished(study, None)
+        assert second.publishes(study)
+        client = mlflow.MlflowClient(database_uri(destination.home))
+        assert_view_is_whole(client, study)
+        client.delete_run(runs_of(client, "loans")[1][0].info.run_id)
+        (child,) = (p for p in psutil.Process().children() if background.__name__ in p.cmdline())
+        child.kill()
+        Tracker(destination, background=second).finished(study, None)
+    assert_view_is_whole(client, study)
 
 
 def test_the_ui_shows_the_trials_the_front_a_model_and_the_shap_plots(loans, client):

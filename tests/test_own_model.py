@@ -190,7 +190,7 @@ def test_a_letter_s_reasons_are_true_of_the_person():
 def test_a_file_words_the_reasons_and_groups_columns(cli, tmp_path):
     monotone_model().save(tmp_path / "model")
     NEW.to_csv("new.csv", index=False)
-    wording = "Column;Reason;Direction\nincome;=Means;\nDebt;=Means;\njob;Occupation;other than\n"
+    wording = "Column;Reason;Direction\nincome;=Means;\nDebt;=Means;\npostcode;Area;other than\n"
     (tmp_path / "words.csv").write_text(wording, encoding="utf-8-sig")
     words = ["predict", "model", "new.csv", "--reasons", 2, "--out"]
     assert cli(*words, "plain.parquet").status == 0
@@ -198,7 +198,7 @@ def test_a_file_words_the_reasons_and_groups_columns(cli, tmp_path):
     plain, worded = pd.read_parquet("plain.parquet"), pd.read_parquet("worded.parquet")
     assert worded.reason_1.equals(plain.reason_1)
     assert set(worded.letter_1_column[worded.letter_1 == "=Means"]) == {"income", "debt"}
-    assert "Occupation" in set(worded.letter_2)
+    assert "Area" in set(worded.letter_2)
     assert not (worded.letter_1 == worded.letter_2).any()
     (tmp_path / "words.csv").write_text("column,reason\nincom,Means\n")
     assert "Did you mean 'income'" in cli(*words, "x.csv", "--reason-labels", "words.csv").err

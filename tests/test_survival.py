@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from fairopt import InputError, load_model
 from fairopt.storage.home import Home
 from fairopt.tracking.connection import database_uri
 from tests.people import FLAGS, people
-from tests.servers import FAIROPT, kill, running, wait_until
+from tests.servers import forked, status_of, wait_until
 from tests.views import assert_view_is_whole, runs_of
 
 # The long version: FAIROPT_KILLS=30 pytest tests/test_survival.py -k kill
@@ -26,7 +25,6 @@ KILLS = int(os.environ.get("FAIROPT_KILLS", 2))
 
 def command(table, home, *more):
     return [
-        *FAIROPT,
         "run",
         table,
         *FLAGS,
@@ -52,13 +50,13 @@ def assert_whole(home, expected, name="people"):
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    """The table, an unbroken run's records, and how long that run took after its imports."""
+    """The table, an unbroken run's records, and how long that run took."""
     folder = tmp_path_factory.mktemp("unbroken")
     people().to_csv(folder / "people.csv", index=False)
-    with running(command(folder / "people.csv", folder / "home")) as process:
+    with forked(command(folder / "people.csv", folder / "home")) as process:
         wait_until((folder / "home/locks").exists)
         start = time.monotonic()
-        assert process.wait() == 0
+        assert status_of(process) == 0
     return (
         folder / "people.csv",
         Home(folder / "home").open("people").trials.records(),
@@ -69,26 +67,26 @@ def unbroken(tmp_path_factory):
 @pytest.mark.parametrize("moment", range(KILLS))
 def test_after_kill_9_the_same_command_gives_the_same_front(cli, tmp_path, unbroken, moment):
     table, expected, seconds = unbroken
-    with running(command(table, tmp_path)) as process:
+    with forked(command(table, tmp_path)) as process:
         wait_until((tmp_path / "locks").exists)
         # A random moment within each of equal stretches, so that a few kills reach every phase.
         time.sleep(seconds * (moment + np.random.default_rng(moment).random()) / KILLS)
-        kill(process)
-    assert cli(*command(table, tmp_path)[len(FAIROPT) :]).status == 0
+        process.kill()
+    assert cli(*command(table, tmp_path)).status == 0
     assert_whole(tmp_path, expected)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_study_exits_with_130_and_continues(cli, tmp_path, unbroken, number):
     table, expected, _ = unbroken
-    with running(command(table, tmp_path), stderr=subprocess.PIPE) as process:
+    with forked(command(table, tmp_path), tmp_path / "errors") as process:
         wait_until(lambda: rounds_in(tmp_path) >= 2)
-        second = cli(*command(table, tmp_path)[len(FAIROPT) :])
-        process.send_signal(number)
-        assert "Traceback" not in process.communicate()[1].decode()
-        assert process.returncode == 130
+        second = cli(*command(table, tmp_path))
+        os.kill(process.pid, number)
+        assert status_of(process) == 130
+    assert "Traceback" not in (tmp_path / "errors").read_text()
     assert (second.status, "in use by another run" in second.err) == (2, True)
-    assert cli(*command(table, tmp_path)[len(FAIROPT) :]).status == 0
+    assert cli(*command(table, tmp_path)).status == 0
     assert_whole(tmp_path, expected)
 
 
@@ -104,23 +102,23 @@ def test_a_full_disk_loses_only_the_round_in_flight(cli, tmp_path, unbroken, mon
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", write_until_full)
-        ran = cli(*command(table, tmp_path)[len(FAIROPT) :])
+        ran = cli(*command(table, tmp_path))
     assert (ran.status, "No space left on device" in ran.err) == (1, True)
     assert len(Home(tmp_path).open("people").trials) == 12
     assert not list(tmp_path.rglob(".unfinished*"))
     with (tmp_path / "studies/people/optuna.log").open("a") as journal:
         journal.write('{"op_code": 4, "torn')
-    assert cli(*command(table, tmp_path)[len(FAIROPT) :]).status == 0
+    assert cli(*command(table, tmp_path)).status == 0
     assert_whole(tmp_path, expected)
 
 
 def test_two_studies_run_in_one_home_at_once(tmp_path, unbroken):
     table, expected, _ = unbroken
     with (
-        running(command(table, tmp_path)) as first,
-        running(command(table, tmp_path, "--name", "b")) as second,
+        forked(command(table, tmp_path)) as first,
+        forked(command(table, tmp_path, "--name", "b")) as second,
     ):
-        assert (first.wait(), second.wait()) == (0, 0)
+        assert (status_of(first), status_of(second)) == (0, 0)
     for name in ("people", "b"):
         assert_whole(tmp_path, expected, name)
 

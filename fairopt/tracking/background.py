@@ -46,13 +46,17 @@ class Background(Observer):
 
 @contextmanager
 def in_background(destination: Destination) -> Iterator[Background]:
-    if destination.address or "mlflow" in sys.modules or cores() < 2:
+    if destination.address or not _is_worth_a_process():
         yield Background()
         return
     words = [sys.executable, "-P", "-m", __name__, str(destination.home.path)]
     pipe = subprocess.PIPE
     with subprocess.Popen(words, 0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
         yield Background(process)
+
+
+def _is_worth_a_process() -> bool:
+    return cores() > 1 and "mlflow" not in sys.modules
 
 
 def _serve(home: Home) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -68,6 +69,12 @@ class Schedule:
         for done in range(0, self.steps, per_epoch):
             order = torch.randperm(self.rows, generator=random)
             yield from order.split(self.batch_size)[: min(per_epoch, self.steps - done)]
+
+    def by(self, steps: int) -> Iterator[Tensor]:
+        """The minibatches as (steps, rows) tensors."""
+        remaining = iter(self)
+        while several := list(islice(remaining, steps)):
+            yield torch.stack(several)
 
     def as_stated(self, batch_size: int | None, epochs: int | None) -> Self:
         size = min(batch_size or self.batch_size, self.rows)

@@ -23,6 +23,8 @@ Builder = Callable[[int], nn.Module] | nn.Module
 class ModuleStack(Stack):
     """A stack of one, since the module may bring its own optimiser."""
 
+    steps_per_batch = 1
+
     def __init__(self, training: Training, module: nn.Module) -> None:
         super().__init__(training)
         self.module: Any = module.train()

@@ -39,6 +39,9 @@ class Training:
 class Stack(pl.LightningModule):
     """Subclasses give each member's loss. Nothing may couple members, such as clipping."""
 
+    # Lightning's own work for a batch takes as long as a small step, so it is handed several.
+    steps_per_batch = 16
+
     def __init__(self, training: Training) -> None:
         super().__init__()
         self.training_plan, self.outcome_loss = training, training.outcome_loss
@@ -57,11 +60,20 @@ class Stack(pl.LightningModule):
     def total_loss(self, rows: Tensor) -> Tensor:
         return self.losses(self.training_plan.batches[rows]).sum()
 
-    def training_step(self, rows: Tensor) -> Tensor:
-        loss = self.total_loss(rows)
-        if self.training_plan.callbacks:
-            self.log("train_loss", loss)
-        return loss
+    def training_step(self, rows: Tensor) -> Tensor | None:
+        if self.automatic_optimization:
+            loss = self.total_loss(rows)
+            if self.training_plan.callbacks:
+                self.log("train_loss", loss)
+            return loss
+        (optimizer,) = self.trainer.optimizers
+        decay: Any = self.lr_schedulers()
+        for own in rows:
+            optimizer.zero_grad()
+            torch.autograd.backward(self.total_loss(own))
+            optimizer.step()
+            decay.step()
+        return None
 
     def configure_optimizers(self) -> Any:
         plan = self.training_plan
@@ -83,6 +95,9 @@ class Stack(pl.LightningModule):
         device, callbacks = self.training_plan.batches.device, list(self.training_plan.callbacks)
         if any(isinstance(one, pl.callbacks.Checkpoint) for one in callbacks):
             raise InputError("A Lightning checkpoint is a pickle. Use model.save instead.")
+        self.automatic_optimization = bool(callbacks) or self.steps_per_batch == 1
+        schedule = self.training_plan.schedule
+        batches = schedule if self.automatic_optimization else schedule.by(self.steps_per_batch)
         with quiet(*_LIGHTNING), _ordinary_interrupts(), torch.enable_grad():
             trainer = pl.Trainer(
                 accelerator=device.type,
@@ -97,7 +112,7 @@ class Stack(pl.LightningModule):
                 # Named, or Lightning would join whatever SLURM or MPI job it runs within.
                 plugins=[LightningEnvironment()],
             )
-            trainer.fit(self, self.training_plan.schedule)
+            trainer.fit(self, batches)
 
 
 @contextmanager
