@@ -15,7 +15,7 @@ from scipy import sparse
 from fairopt.data.encoding import Encoder
 from fairopt.model.heads import Trees
 from fairopt.model.inputs import Inputs
-from fairopt.model.leaf_masks import LeafMasks
+from fairopt.model.leaf_masks import BLOCK_CELLS, LeafMasks
 
 _PLAYERS_PER_TABLE = 4
 
@@ -78,20 +78,37 @@ class Mixtures(Inputs):
     def through(self, trees: Trees) -> np.ndarray:
         if trees.masks is None:
             return super().through(trees)
-        remaining = reduce(operator.iand, self._open_leaves(self._pool.open_leaves(trees.masks)))
-        return trees.masks.summed(remaining).T.ravel()
+        return _tree_scores(trees.masks, self._pool.open_leaves(trees.masks), self._games).ravel()
 
-    def _open_leaves(self, cells: np.ndarray) -> Iterator[np.ndarray]:
-        """(coalitions, games, trees) for a few players at a time, from a table of their subsets."""
-        games = self._games
-        sides = cells[np.stack([games.absent.T, games.present.T], axis=1)]
-        table = np.bitwise_and.reduce(cells[games.fixed.T])[None]
-        for players in np.array_split(range(len(sides)), -(-len(sides) // _PLAYERS_PER_TABLE)):
-            for player in players:
-                both = sides[player] if table is None else sides[player][:, None] & table
-                table = both.reshape(-1, *sides.shape[2:])
-            yield table.take(games.coalitions[:, players] @ 2 ** np.arange(len(players)), axis=0)
-            table = None
+
+def _tree_scores(masks: LeafMasks, cells: np.ndarray, games: Games) -> np.ndarray:
+    """(games, coalitions), from each cell's open leaves."""
+    fixed = np.bitwise_and.reduce(cells[games.fixed.T])
+    sides = cells[np.stack([games.absent.T, games.present.T], axis=1)]
+    nobody, everybody = masks.exits(np.bitwise_and.reduce(sides) & fixed, np.arange(cells.shape[1]))
+    # A leaf is a box, so one that holds a game's two rows holds every mixture of them.
+    varies = nobody != everybody
+    varies[:, 0] = True  # No game's sum may be empty.
+    pairs = np.flatnonzero(varies)
+    trees = pairs % cells.shape[1]
+    sides = sides.reshape(len(sides), 2, -1).take(pairs, axis=2)
+    sides[0] &= fixed.take(pairs)
+    tables, starts = list(_subsets(sides, games.coalitions)), np.flatnonzero(trees == 0)
+    scores, step = np.empty((len(games.coalitions), len(fixed))), BLOCK_CELLS // len(pairs) + 1
+    for block in (slice(start, start + step) for start in range(0, len(scores), step)):
+        remaining = reduce(operator.iand, (table.take(at[block], axis=0) for table, at in tables))
+        values = masks.leaf_values.take(masks.exits(remaining, trees))
+        scores[block] = np.add.reduceat(values, starts, axis=1)
+    return (scores + (masks.leaf_values.take(nobody) * ~varies).sum(axis=1)).T
+
+
+def _subsets(sides: np.ndarray, coalitions: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For a few players at a time: what each subset leaves open, and each coalition's subset."""
+    for start in range(0, len(sides), _PLAYERS_PER_TABLE):
+        table, *others = own = sides[start : start + _PLAYERS_PER_TABLE]
+        for both in others:
+            table = (both[:, None] & table).reshape(-1, table.shape[1])
+        yield table, coalitions[:, start : start + len(own)] @ 2 ** np.arange(len(own))
 
 
 class _MixedBasis:

@@ -25,7 +25,7 @@ def shap_values(
     codes: np.ndarray,
     background: np.ndarray,
     models: int,
-    scores_at_once: int = 1 << 12,
+    scores_at_once: int = 1 << 13,
 ) -> np.ndarray:
     """(models, rows, columns) values, which add up to the scores less the background's mean.
 

@@ -18,7 +18,7 @@ import numpy as np
 _MOST_BYTES = 256  # Of masks for each row and tree.
 _MOST_CATEGORIES = 4096
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything smaller as zero.
-_BLOCK_CELLS = 1 << 16  # Rows times trees, to stay in the processor's cache.
+BLOCK_CELLS = 1 << 16  # Rows times trees, to stay in the processor's cache.
 
 Split = tuple[int, int, dict[str, Any]]  # The tree, the bits of its left leaves, and the node.
 
@@ -70,24 +70,22 @@ class LeafMasks:
         for at, (thresholds, table) in self.columns.items():
             yield at, table.take(_bins(inputs[:, at], thresholds, table), axis=0)
 
-    def summed(self, remaining: np.ndarray) -> np.ndarray:
-        """The scores of (..., trees) open leaves, which it overwrites."""
-        trees, leaves = self.leaf_values.shape
-        remaining ^= remaining - 1
-        places = np.bitwise_count(remaining) + np.arange(-1, trees * leaves - 1, leaves)
-        return np.einsum("...t->...", self.leaf_values.take(places))
+    def exits(self, remaining: np.ndarray, trees: np.ndarray) -> np.ndarray:
+        """The places in `leaf_values` of the first of the open leaves of these `trees`."""
+        return np.bitwise_count(remaining ^ (remaining - 1)) + (
+            trees * self.leaf_values.shape[1] - 1
+        )
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """For two rows or more, LightGBM's raw scores to the last bit: trees add up in order."""
         found = [(_bins(inputs[:, at], *parts), parts[1]) for at, parts in self.columns.items()]
-        (trees, leaves), scores = self.leaf_values.shape, np.empty(len(inputs))
-        offsets = np.arange(trees)[:, None] * leaves - 1
-        blocks = max(len(inputs) // max(_BLOCK_CELLS // trees, 16), 1)
+        trees, scores = len(self.leaf_values), np.empty(len(inputs))
+        blocks = max(len(inputs) // max(BLOCK_CELLS // trees, 16), 1)
         for start, end in pairwise(np.linspace(0, len(inputs), blocks + 1).astype(int)):
             masks = (table.take(bins[start:end], axis=0) for bins, table in found)
-            remaining = reduce(operator.iand, masks)
-            first = np.ascontiguousarray(np.bitwise_count(remaining ^ (remaining - 1)).T)
-            scores[start:end] = self.leaf_values.take(first + offsets).sum(axis=0)
+            remaining = np.ascontiguousarray(reduce(operator.iand, masks).T)
+            exits = self.exits(remaining, np.arange(trees)[:, None])
+            scores[start:end] = self.leaf_values.take(exits).sum(axis=0)
         return scores
 
 
