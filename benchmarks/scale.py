@@ -1,4 +1,7 @@
-"""Reading, fitting and predicting on ACS-like tables of rising size, and one row's latency."""
+"""Every command and Python call on ACS-like tables of rising size, and one row's latency.
+
+Reasons are for a hundredth of the rows.
+"""
 
 import argparse
 import tempfile
@@ -14,8 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.census import acs
 from benchmarks.timing import FAIROPT, command_cost, timed
-from fairopt import FairSearch
-from fairopt.io.reading import read_table
+from fairopt import FairSearch, audit, load_model
 
 CATEGORIES = ["COW", "MAR", "OCCP", "POBP", "RELP", "RAC1P"]
 
@@ -27,20 +29,48 @@ def people(rows: int) -> pd.DataFrame:
     return frame.assign(**{c: frame[c] + random.integers(-2, 3, rows) for c in ("AGEP", "WKHP")})
 
 
-def in_python(path: Path) -> dict[str, float]:
-    reading, _ = timed(lambda: read_table(path, ["PINCP", "SEX"]))
-    frame, search = pd.read_csv(path), FairSearch(sensitive="SEX", categorical=CATEGORIES)
-    fitting, _ = timed(lambda: search.fit(frame, "PINCP"))
-    return {"read": reading, "fit": fitting, "predict": timed(lambda: search.predict(frame))[0]}
+def in_python(frame: pd.DataFrame, folder: Path) -> dict[str, float]:
+    search, few = FairSearch(sensitive="SEX", categorical=CATEGORIES), frame[::100]
+    calls = {
+        "fit": lambda: search.fit(frame, "PINCP"),
+        "select": lambda: search.select(max_gap={"dp": 0.12}),
+        "save": lambda: search.model_.save(folder / "saved"),
+        "load_model": lambda: load_model(folder / "saved"),
+        "predict": lambda: search.predict(frame),
+        "explain": lambda: search.model_.explain(few),
+        "letter_reasons": lambda: search.model_.letter_reasons(few),
+        "check": lambda: search.model_.check(frame, max_gap={"dp": 0.5}),
+        "audit": lambda: audit(frame, sensitive=["SEX", "RAC1P"], decision="PINCP"),
+    }
+    return {name: timed(call)[0] for name, call in calls.items()}
 
 
-def on_the_command_line(path: Path) -> dict[str, float]:
-    flags = ["--target", "PINCP", "--sensitive", "SEX", *(f"--categorical={c}" for c in CATEGORIES)]
-    run = command_cost([*FAIROPT, "run", path, *flags], path.parent)
-    command_cost([*FAIROPT, "select", path.stem, "--trial", 0, "--out", "model"], path.parent)
-    predict = command_cost([*FAIROPT, "predict", "model", path, "--out", "out.csv"], path.parent)
-    peak = max(run.peak_gigabytes, predict.peak_gigabytes)
-    return {"`run`": run.seconds, "`predict`": predict.seconds, "peak GB": peak}
+def on_the_command_line(frame: pd.DataFrame, folder: Path) -> dict[str, float]:
+    frame.to_csv(folder / "people.csv", index=False)
+    frame[::100].to_csv(folder / "few.csv", index=False)
+    roles, categories = "--target PINCP --sensitive SEX", " --categorical ".join(CATEGORIES)
+    lines = {
+        "init": f"people.csv {roles}",
+        "run": f"people.csv {roles} --categorical {categories}",
+        "run --method covariance-logistic": f"people.csv {roles} --name linear",
+        "list": "",
+        "front": "people",
+        "select": "people --max-gap dp=0.12 --out model",
+        "report": "people",
+        "compare": "people linear",
+        "predict": "model people.csv --out scored.csv",
+        "predict --reasons 3": "model few.csv --out reasons.csv",
+        "check": "model people.csv --out check.html",
+        "audit": f"scored.csv --decision prediction {roles} --out audit.html",
+        "sync": "",
+        "delete": "people --yes",
+    }
+    costs = {
+        f"fairopt {name}": command_cost([*FAIROPT, *name.split(), *words.split()], folder)
+        for name, words in lines.items()
+    }
+    peak = max(cost.peak_gigabytes for cost in costs.values())
+    return {name: cost.seconds for name, cost in costs.items()} | {"peak GB": peak}
 
 
 def one_row() -> None:
@@ -60,16 +90,21 @@ def one_row() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="*", default=[1_000, 100_000, 1_000_000])
+    parser.add_argument("--rows", type=int, nargs="*", default=[10_000, 100_000, 1_000_000])
     sizes = parser.parse_args().rows
     warnings.simplefilter("ignore")
     one_row()
-    for rows in sizes:
+    figures = []
+    for frame in map(people, sizes):
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "people.csv"
-            people(rows).to_csv(path, index=False)
-            figures = in_python(path) | on_the_command_line(path)
-        print(f"{rows:,} rows:", ", ".join(f"{k} {v:.2f}" for k, v in figures.items()), flush=True)
+            figures.append(
+                in_python(frame, Path(folder)) | on_the_command_line(frame, Path(folder))
+            )
+    print(
+        "| rows |", " | ".join(f"{rows:,}" for rows in sizes), "|\n" + "|---" * len(sizes) + "|---|"
+    )
+    for name in figures[0]:
+        print(f"| `{name}` |", " | ".join(f"{own[name]:.2f}" for own in figures), "|")
 
 
 if __name__ == "__main__":

@@ -104,10 +104,18 @@ def added_trial_seconds(config: StudyConfig, dataset: Dataset, home: Home) -> fl
 
     def seconds(trials: int) -> float:
         sized = config.model_copy(update={"trials": trials, "name": f"study {len(home.names())}"})
-        return timed(lambda: run_study(sized, dataset, home, [Tracker(Destination(home))]))[0]
+        took, study = timed(lambda: run_study(sized, dataset, home, [Tracker(Destination(home))]))
+        assert len({repr(one) for one in study.trials.parameters}) > 0.95 * trials  # All trained.
+        return took
 
     seconds(8)
     return (seconds(320) - seconds(64)) / (320 - 64)
+
+
+def quieten() -> None:
+    warnings.simplefilter("ignore")
+    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 def main() -> None:
@@ -115,9 +123,7 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=512)
     parser.add_argument("--textbook-trials", type=int, default=8)
     options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    quieten()
     network = {"base": "none", "hidden": HIDDEN, "epochs": EPOCHS, "batch_size": options.batch_size}
     network |= {"learning_rate": LEARNING_RATE, "weight_decay": WEIGHT_DECAY}
     config = configure({"data": "adult", "network": network})

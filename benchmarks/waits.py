@@ -4,8 +4,9 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,17 @@ import pandas as pd
 from lightgbm import LGBMClassifier
 
 from benchmarks.census import TARGETS, acs
-from benchmarks.peers.contestants import fitted_search, oxonfair
+from benchmarks.peers.contestants import fairopt, fitted_search, oxonfair
+from benchmarks.peers.regret import play
+from benchmarks.peers.speed import figures
 from benchmarks.peers.tasks import People, Sample, Task
+from benchmarks.textbook import added_trial_seconds, quieten, textbook
 from benchmarks.timing import FAIROPT, command_cost, timed
 from fairopt import FairSearch, load_dataset
+from fairopt.config import build_config
+from fairopt.data.dataset import prepare
+from fairopt.data.table import as_table
+from fairopt.storage.home import Home
 
 Row = tuple[str, float, float, float]  # What, our seconds, the yardstick's, and the target ratio.
 IMPORTS = "import torch, pytorch_lightning, optuna, mlflow, shap, lightgbm"
@@ -93,6 +101,34 @@ def large(table: str) -> Iterator[Row]:
     )
 
 
+def equal_regret(table: str) -> Iterator[Row]:
+    """OxonFair gets all of a census table but the population. fairopt gets the fewest of its rows
+    that reach that regret, with at most 0.05 more overshoot.
+    """
+    task = Task(*(("income", "sex") if table == "adult" else (table, "race")), "dp", 1000)
+    contestants = partial(oxonfair, is_tuned=False), fairopt
+    for contestant in contestants:  # Warms up.
+        play(contestant, Sample(task, 0))
+    most = len(task.others) * 5 // 4
+    regret, overshoot, theirs = figures(contestants[0], replace(task, size=most))
+    for share in (8, 4, 2, 1):
+        own = figures(fairopt, replace(task, size=most // share))
+        if is_reached := own[0] <= regret and own[1] <= overshoot + 0.05:
+            break
+    what = f"`fit` to OxonFair's regret on {len(task.others):,} rows, from 1/{share} of them"
+    yield what, own[2] if is_reached else np.inf, theirs, 0.5
+
+
+def trial(table: str) -> Iterator[Row]:
+    people = people_of(table)[np.arange(45_222)]
+    config = build_config({"target": "y", "sensitive": "g"})
+    dataset = prepare(as_table(people.features.assign(y=people.labels, g=people.groups)), config)
+    with tempfile.TemporaryDirectory() as folder:
+        theirs = textbook(dataset, 512, 4, Home(folder))[1]
+        ours = added_trial_seconds(config, dataset, Home(folder))
+    yield "An added trial with logging, over the textbook loop's", ours, theirs, 1 / 50
+
+
 def wide(table: str) -> Iterator[Row]:
     def seconds(columns: int) -> float:
         random = np.random.default_rng([len(table), columns])
@@ -112,16 +148,16 @@ def _oxonfair_seconds(people: People) -> float:
 
 
 if __name__ == "__main__":
-    known = {one.__name__: one for one in (command, calls, large, wide)}
+    known = {one.__name__: one for one in (command, calls, large, equal_regret, trial, wide)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=known, default=known)
     parser.add_argument("--table", choices=["adult", "coverage"], default="adult")
     options = parser.parse_args()
-    warnings.simplefilter("ignore")
+    quieten()
     print("| what | fairopt, s | yardstick, s | ratio | target |\n" + "|---" * 5 + "|")
     for part in options.only:
         for what, ours, theirs, target in known[part](options.table):
             print(
-                f"| {what} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.1f}× | {target}× |",
+                f"| {what} | {ours:.3g} | {theirs:.3g} | {ours / theirs:.2g}× | {target}× |",
                 flush=True,
             )
