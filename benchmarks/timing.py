@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import TypeVar
 
 FAIROPT = [sys.executable, "-m", "fairopt"]
@@ -17,6 +18,18 @@ def timed(call: Callable[[], Result]) -> tuple[float, Result]:
     start = time.perf_counter()
     result = call()
     return time.perf_counter() - start, result
+
+
+def in_turns(*measures: Callable[[], float], turns: int = 3) -> list[float]:
+    """The median of each. They take turns, since a shared machine's speed drifts."""
+    found = [[measure() for measure in measures] for _ in range(turns)]
+    return [median(own) for own in zip(*found, strict=True)]
+
+
+def seconds_of(
+    call: Callable[..., object], *arguments: object, **keywords: object
+) -> Callable[[], float]:
+    return lambda: timed(lambda: call(*arguments, **keywords))[0]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from benchmarks.peers.regret import play
 from benchmarks.peers.speed import figures
 from benchmarks.peers.tasks import People, Sample, Task
 from benchmarks.textbook import added_trial_seconds, quieten, textbook
-from benchmarks.timing import FAIROPT, command_cost, timed
+from benchmarks.timing import FAIROPT, command_cost, in_turns, seconds_of, timed
 from fairopt import FairSearch, load_dataset
 from fairopt.config import build_config
 from fairopt.data.dataset import prepare
@@ -59,46 +59,46 @@ def command(table: str) -> Iterator[Row]:
                 f"{folder}/t.parquet"
             )
             words = ["t.parquet", "--target", "y", "--sensitive", "g"]
-        theirs = min(command_cost([sys.executable, "-c", IMPORTS]).seconds for _ in range(2))
-        yield (
-            "`fairopt run`, over the imports",
-            command_cost([*FAIROPT, "run", *words], Path(folder)).seconds,
-            theirs,
-            1.5,
-        )
+
+        def ours() -> float:
+            home = tempfile.mkdtemp(dir=folder)
+            return command_cost([*FAIROPT, "run", *words, "--home", home], Path(folder)).seconds
+
+        both = in_turns(ours, lambda: command_cost([sys.executable, "-c", IMPORTS]).seconds)
+    yield "`fairopt run`, over the imports", *both, 1.5
 
 
 def calls(table: str) -> Iterator[Row]:
-    everyone = people_of(table)
-    people = everyone[np.arange(min(len(everyone), 45_222))]
-    fitted_search(people[np.arange(1000)], n_trials=2)
-    idle, search = timed(lambda: fitted_search(people))
-    yield "`fit`, over OxonFair", idle, _oxonfair_seconds(people), 2
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
-        beside = timed(lambda: fitted_search(people))[0]
-        busy.kill()
-    yield "`fit` beside a busy process, over idle", beside, idle, 2
-    model, own = search.model_, LGBMClassifier(verbose=-1).fit(people.features, people.labels)
-    many, few = people.features.iloc[np.arange(450_000) % len(people)], people.features[:1000]
+    people = people_of(table)[np.arange(45_222)]
+    model, fit = fitted_search(people).model_, seconds_of(fitted_search, people)
+
+    def beside_a_busy_process() -> float:
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+            try:
+                return fit()
+            finally:
+                busy.kill()
+
+    idle, theirs, busy = in_turns(fit, _oxonfair(people), beside_a_busy_process)
+    yield "`fit`, over OxonFair", idle, theirs, 2
+    yield "`fit` beside a busy process, over idle", busy, idle, 2
+    own = LGBMClassifier(verbose=-1).fit(people.features, people.labels)
+    many, few = people.features.iloc[np.arange(450_000) % len(people)], people.features[:2000]
+    both = in_turns(seconds_of(model.predict, many), seconds_of(own.predict, many), turns=5)
+    yield "`predict`, over LightGBM's", *both, 1.25
+    tree_shap = seconds_of(own.predict, few, pred_contrib=True)
     yield (
-        "`predict`, over LightGBM's",
-        timed(lambda: model.predict(many))[0],
-        timed(lambda: own.predict(many))[0],
-        1.25,
+        "`explain`, over TreeSHAP",
+        *in_turns(seconds_of(model.explain, few), tree_shap, turns=5),
+        2,
     )
-    model.explain(few[:20])
-    theirs = timed(lambda: own.predict(few, pred_contrib=True))[0]
-    yield "`explain`, over TreeSHAP", timed(lambda: model.explain(few))[0], theirs, 2
 
 
 def large(table: str) -> Iterator[Row]:
     people = people_of("income" if table == "adult" else table)
-    yield (
-        f"`fit` on {len(people):,} census rows, over OxonFair",
-        timed(lambda: fitted_search(people))[0],
-        _oxonfair_seconds(people),
-        1,
-    )
+    fitted_search(people[np.arange(1000)], n_trials=2)
+    both = in_turns(seconds_of(fitted_search, people), _oxonfair(people))
+    yield f"`fit` on {len(people):,} census rows, over OxonFair", *both, 1
 
 
 def equal_regret(table: str) -> Iterator[Row]:
@@ -111,7 +111,7 @@ def equal_regret(table: str) -> Iterator[Row]:
         play(contestant, Sample(task, 0))
     most = len(task.others) * 5 // 4
     regret, overshoot, theirs = figures(contestants[0], replace(task, size=most))
-    for share in (8, 4, 2, 1):
+    for share in (6, 4, 3, 2, 1):
         own = figures(fairopt, replace(task, size=most // share))
         if is_reached := own[0] <= regret and own[1] <= overshoot + 0.05:
             break
@@ -141,10 +141,10 @@ def wide(table: str) -> Iterator[Row]:
     yield "1,900 columns, over 190", seconds(1900), narrow, 12
 
 
-def _oxonfair_seconds(people: People) -> float:
+def _oxonfair(people: People) -> Callable[[], float]:
     """Its two default LightGBMs, on every core, and its search."""
     oxonfair(Whole(people[np.arange(1000)]), np.empty(0), is_tuned=False)
-    return timed(lambda: oxonfair(Whole(people), np.empty(0), is_tuned=False))[0]
+    return lambda: timed(lambda: oxonfair(Whole(people), np.empty(0), is_tuned=False))[0]
 
 
 if __name__ == "__main__":

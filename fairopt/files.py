@@ -69,14 +69,22 @@ def read_json(path: Path) -> Json:
         raise damaged(path, error) from error
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], metadata: Json) -> None:
-    """Store arrays as safetensors, with JSON about them and a checksum for each part."""
+    write_bytes(path, stored_arrays(arrays, metadata))
+
+
+def stored_arrays(arrays: Mapping[str, np.ndarray], metadata: Json) -> bytes:
+    """Arrays as safetensors, with JSON about them and a checksum for each part."""
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     text = json.dumps(metadata, default=_refuse)
     checksums = {name: _checksum(array) for name, array in contiguous.items()}
     header = json.dumps({"about": text, "crc": zlib.crc32(text.encode()), "arrays": checksums})
-    with replacing(path) as draft:
-        draft.write_bytes(save(contiguous, {"fairopt": header}))
+    return save(contiguous, {"fairopt": header})
 
 
 def read_arrays(path: Path, prefixes: Iterable[str] = ("",)) -> tuple[Arrays, Json]:

@@ -1,5 +1,6 @@
 """`select`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +14,7 @@ from fairopt.metrics.wording import with_interval
 
 if TYPE_CHECKING:
     from fairopt.storage.study import Study
+    from fairopt.tracking.background import Background
     from fairopt.tracking.connection import Destination
 
 
@@ -51,6 +53,7 @@ def select(
     from fairopt.selection.models import chosen_model
     from fairopt.selection.picking import Request
     from fairopt.storage.home import Home
+    from fairopt.tracking.background import in_background
     from fairopt.tracking.connection import Destination
 
     request = Request(
@@ -92,8 +95,9 @@ def select(
             raise
         notify(["The study's folder can't be written to, so `report` won't know of this choice."])
         return
-    explain_from_the_table(study, [model.card["trial"]])
-    _publish(study, destination, register)
+    with in_background(destination) if register is None else nullcontext() as background:
+        explain_from_the_table(study, [model.card["trial"]])
+        _publish(study, destination, register, background)
 
 
 def _show_choice(study: "Study", card: dict[str, Any]) -> None:
@@ -107,8 +111,15 @@ def _show_choice(study: "Study", card: dict[str, Any]) -> None:
     show("\n".join([*card["summary"], confirmation_text(card)]))
 
 
-def _publish(study: "Study", destination: "Destination", register: str | None) -> None:
+def _publish(
+    study: "Study",
+    destination: "Destination",
+    register: str | None,
+    background: "Background | None" = None,
+) -> None:
     from fairopt.tracking.tracker import publish_selection
 
-    if line := publish_selection(study, destination, register, lambda notice: notify([notice])):
+    if line := publish_selection(
+        study, destination, register, lambda notice: notify([notice]), background
+    ):
         say(line)

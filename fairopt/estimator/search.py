@@ -22,7 +22,7 @@ from fairopt.estimator.own_estimator import EstimatorScorer
 from fairopt.metrics.gaps import GAPS
 from fairopt.model.served import FairModel
 from fairopt.progress import progress
-from fairopt.search.explaining import Evidence, Explainer, explain_trials
+from fairopt.search.explaining import Explainer, explain_trials
 from fairopt.search.loop import run_search
 from fairopt.search.observer import Observer
 from fairopt.search.opening import dataset_for, repeats_of
@@ -104,7 +104,8 @@ class FairSearch(ClassifierMixin, BaseEstimator):
             request = replace(request, floor=config.floor, ceiling=config.ceiling)
         self._refuse_a_guess([*config.gaps, *request.limits])
         home = None if self.home is None else Home(self.home)
-        observers = self._observers(home)
+        explainer = Explainer()
+        observers = self._observers(home, explainer)
         machines = Machines.build({name: getattr(self, name) for name in Machines.model_fields})
         studies: list[Study] = []
         for own in repeats_of(config):
@@ -116,7 +117,7 @@ class FairSearch(ClassifierMixin, BaseEstimator):
             studies.append(study)
             if first is None:
                 self.study_, self.optuna_study_ = study, asked
-                self._evidence = Evidence.of(dataset) if home else None
+                self._evidence = explainer.evidence
         fronts = [{"seed": s.config.seed} | r for s in studies for r in s.records(s.trials.front())]
         self.repeats_ = _frame(fronts)
         trials = self.study_.trials
@@ -287,14 +288,14 @@ class FairSearch(ClassifierMixin, BaseEstimator):
                 "tell. Say which with --favourable"
             )
 
-    def _observers(self, home: Home | None) -> list[Observer]:
+    def _observers(self, home: Home | None, explainer: Explainer) -> list[Observer]:
         if home is None and self.tracking_uri:
             raise InputError("tracking_uri needs home= too: MLflow shows what the home stores.")
         if home is None:
             return []
         from fairopt.tracking.tracker import Tracker
 
-        return [Explainer(), Tracker(Destination.of(home, self.tracking_uri))]
+        return [explainer, Tracker(Destination.of(home, self.tracking_uri))]
 
     def _named(self, X: Any) -> Table:
         """Columns match by name where both sides have names, and otherwise by position."""

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from fairopt.files import Arrays, Json, nested, under
+from fairopt.files import Arrays, Json, nested, stored_arrays, under
 from fairopt.model.heads import Trees
 from fairopt.model.inputs import Inputs
 from fairopt.model.layers import Layer, pack_layers, run_layers, unpack_layers
@@ -73,6 +73,11 @@ class Base:
             arrays |= nested(str(position), weights)
             metadata["networks"].append(activations)
         return arrays, metadata
+
+    @cached_property
+    def stored(self) -> bytes:
+        """Its file, which every model of a front holds."""
+        return stored_arrays(*self.packed)
 
     @cached_property
     def key(self) -> str:

@@ -207,7 +207,7 @@ class FairModel:
         with files.replacing(folder.resolve()) as draft:
             files.write_arrays(draft / "weights.safetensors", arrays, predictor)
             if self.predictor.base:
-                files.write_arrays(draft / "base.safetensors", *self.predictor.base.packed)
+                files.write_bytes(draft / "base.safetensors", self.predictor.base.stored)
             files.write_text(draft / "model-card.txt", self.card_text())
             files.write_json(draft / "model.json", content)
             if self.own is None or self.own.booster:

@@ -44,8 +44,14 @@ class Evidence:
 
 
 class Explainer(Observer):
+    """`evidence` is that of the first study that it saw."""
+
+    evidence: Evidence | None = None
+
     def finished(self, study: Study, dataset: Dataset) -> None:
-        explain_trials(study, Evidence.of(dataset), study.trials.landmarks().values())
+        evidence = Evidence.of(dataset)
+        self.evidence = self.evidence or evidence
+        explain_trials(study, evidence, study.trials.landmarks().values())
 
 
 def unexplained(study: Study, numbers: Iterable[int]) -> list[int]:

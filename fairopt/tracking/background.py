@@ -31,10 +31,14 @@ class Background(Observer):
         self._process = process
 
     def finished(self, study: Study, dataset: "Dataset") -> None:
+        self.begin(study)
+
+    def begin(self, study: Study) -> None:
+        """Start on the trials and the models."""
         self._ask(study, is_explained=False)
 
     def publishes(self, study: Study) -> bool:
-        """Wait until the whole study is logged, or that has failed."""
+        """Wait until the rest is logged too, or something has failed."""
         self._ask(study, is_explained=True)
         return bool(self._process and self._process.stdout and self._process.stdout.readline())
 
@@ -64,10 +68,12 @@ def _serve(home: Home) -> None:
     answers, sys.stdout = sys.stdout, sys.stderr
 
     def listen() -> None:
-        for line in sys.stdin:
-            requests.put(line)
-        with home.lock(".mlflow", wait=True):  # A store that is being created is finished.
-            os._exit(0)  # The study's lock has gone with the first process.
+        with suppress(OSError):
+            for line in sys.stdin:
+                requests.put(line)
+            with home.lock(".mlflow", wait=True):  # A store that is being created is finished.
+                pass
+        os._exit(0)  # The study's lock has gone with the first process.
 
     threading.Thread(target=listen, daemon=True).start()
     with connect(Destination(home)):

@@ -69,13 +69,19 @@ def publish_selection(
     destination: Destination,
     register: str | None,
     notify: Callable[[str], None] = warn,
+    background: Background | None = None,
 ) -> str | None:
     """Show the study's last selection, and say what was registered. Only that has to succeed."""
     try:
-        with destination.home.lock(study.name), _publisher(study, destination) as publisher:
-            publisher.publish()
-            if register is not None:
-                return f"Registered as {register!r}, version {publisher.register(register)}."
+        with destination.home.lock(study.name):
+            if background:
+                background.begin(study)
+                if background.publishes(study):
+                    return None
+            with _publisher(study, destination) as publisher:
+                publisher.publish()
+                if register is not None:
+                    return f"Registered as {register!r}, version {publisher.register(register)}."
     except (OSError, InputError) as error:
         if register is not None:
             raise
