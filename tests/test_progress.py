@@ -28,8 +28,9 @@ def terminal(monkeypatch):
 
 
 def test_the_bar_shows_the_step_that_says_most(terminal, monkeypatch):
-    monkeypatch.setattr("sys.stderr", terminal)
     with bars.progress("Trials", 8) as advance, bars.progress("Training"):
+        with bars.bar_aside():  # Both steps have begun before anyone watches.
+            monkeypatch.setattr("sys.stderr", terminal)
         assert terminal.comes_to_show("Training")
         assert "Trials" not in terminal.getvalue()
         advance(2)
