@@ -1,13 +1,16 @@
-PYTHON ?= python3
+# The tests need cvxpy, whose OSQP has no build for a later Python than .python-version names.
+PYTHON ?= $(firstword $(shell command -v python$$(cat .python-version)) python3)
 BIN := .venv/bin
+PRODUCT := .venv/.product
 READY := .venv/.installed
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: demo docs test lint ui install
 
-demo: $(READY)
+demo: $(PRODUCT)
 	$(BIN)/fairopt run studies/adult.toml
 
-ui: $(READY)
+ui: $(PRODUCT)
 	$(BIN)/fairopt ui
 
 docs: $(READY)
@@ -26,7 +29,13 @@ lint: $(READY)
 
 install: $(READY)
 
-$(READY): pyproject.toml constraints.txt
+$(BIN)/python:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+
+$(PRODUCT): pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
 	touch $@
+
+$(READY): pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[dev]"
+	touch $@ $(PRODUCT)

@@ -8,13 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 FAIROPT = [sys.executable, "-m", "fairopt"]
-Result = TypeVar("Result")
 
 
-def timed(call: Callable[[], Result]) -> tuple[float, Result]:
+def timed[Result](call: Callable[[], Result]) -> tuple[float, Result]:
     start = time.perf_counter()
     result = call()
     return time.perf_counter() - start, result

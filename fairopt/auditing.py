@@ -44,7 +44,7 @@ class Audit:
     labels: Labels
     rows: int
     median: float | None = None
-    by: dict[str, "Audit"] = field(default_factory=dict)
+    by: dict[str, Audit] = field(default_factory=dict)
 
     def to_json(self) -> Record:
         parts = {name: one.to_json() for name, one in self.by.items()}

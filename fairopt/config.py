@@ -316,7 +316,7 @@ class StudyConfig(Settings):
         is_listed = "mlp" in self.methods or "all" in self.methods
         return is_listed and self.network.base == "auto" and not self.resample
 
-    def differences(self, other: "StudyConfig") -> list[str]:
+    def differences(self, other: StudyConfig) -> list[str]:
         """Name the settings that keep `other` from continuing a study that began as this one."""
         free = {key for key in StudyConfig.model_fields if declared(key)["may_change"]}
         if self.sampler != "grid":

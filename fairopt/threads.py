@@ -11,20 +11,15 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _TASKS = "fairopt-task"
 
 
 def cores() -> int:
     """Those that this process may use, or fewer if `OMP_NUM_THREADS` says so."""
-    found = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    found = os.process_cpu_count() or 1
     stated = os.environ.get("OMP_NUM_THREADS", "")
     return min(found, int(stated) or found) if stated.isdecimal() else found
 
@@ -56,7 +51,9 @@ def pool_of(threads: int, name: str = "") -> Iterator[ThreadPoolExecutor]:
         pool.shutdown(cancel_futures=True)
 
 
-def side_by_side(task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def side_by_side[Item, Result](
+    task: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
     """The results, in the items' order. Within a task, the cores are taken already."""
     if len(items) < 2 or cores() < 2 or threading.current_thread().name.startswith(_TASKS):
         yield from map(task, items)

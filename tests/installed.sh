@@ -12,7 +12,7 @@ pip wheel --quiet --no-deps --wheel-dir dist "$checkout"
 
 for source in dist/*.whl "git+file://$checkout"; do
   pip uninstall --quiet --yes fairopt 2>/dev/null
-  pip install --quiet torch==2.13.0 "$source"
+  pip install --quiet "$source"
   test -f env/lib/python*/site-packages/fairopt/py.typed
   rm -rf mlruns
   fairopt run adult --trials 32

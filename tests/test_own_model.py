@@ -112,6 +112,17 @@ def test_an_estimator_is_the_base_and_survives_saving(make, is_stored, tmp_path)
             load_model(tmp_path / "model", fitted(pipeline(LogisticRegression(C=0.01))))
 
 
+@pytest.mark.parametrize("kind", [LGBMClassifier, XGBClassifier])
+def test_a_category_that_a_fitted_booster_never_met_counts_as_missing(kind):
+    frame, own = borrowers(1000), fitted(kind(n_estimators=10))
+    frame.loc[:20, "job"] = "Astronaut"
+    model = searched(frame, estimator=own).model(0)
+    rows = categorical(NEW)[FEATURES]
+    rows.loc[:50, "job"] = None
+    scores = model.decide(rows.astype({"job": "str"}).fillna({"job": "Astronaut"})).score
+    assert (rankdata(scores) == rankdata(own.predict_proba(rows)[:, 1])).all()
+
+
 def test_an_unfitted_estimator_is_judged_out_of_fold_and_a_fitted_one_comes_with_a_notice():
     frame = borrowers(3000)
     forest = searched(frame, NUMBERS, estimator=RandomForestClassifier(20), n_trials=1)

@@ -22,7 +22,7 @@ class People:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: np.ndarray) -> "People":
+    def __getitem__(self, rows: np.ndarray) -> People:
         return People(self.features.iloc[rows], self.labels[rows], self.groups[rows])
 
     def counted(self, gap: str) -> np.ndarray:

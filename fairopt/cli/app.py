@@ -58,7 +58,7 @@ def invoke(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
     try:
         return int(app(list(arguments), prog_name="fairopt", standalone_mode=False) or 0)
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         return 130
     except typer.TyperException as mistake:
         say(f"Error: {' '.join(mistake.format_message().split())}")

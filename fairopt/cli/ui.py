@@ -34,7 +34,7 @@ def ui(
     names = studies.names() if (studies.path / "mlflow.db").exists() else studies.names_or_refuse()
     try:
         socket.create_server((_HOST, port)).close()
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         raise InputError(f"Port {port} is not free. Choose another with --port.") from None
     address = f"http://{_HOST}:{port}"
     with connect(Destination(studies)):

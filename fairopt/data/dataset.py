@@ -57,7 +57,7 @@ class Dataset:
     notices: list[str]
     incumbent: dict[str, np.ndarray]  # Its decisions on the `val` and `test` rows, if there is one.
     decision_rate: float | None = None  # Stated, or the incumbent's.
-    scorer: "Scorer | None" = None
+    scorer: Scorer | None = None
 
     @property
     def is_cross_fitted(self) -> bool:

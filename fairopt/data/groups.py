@@ -44,7 +44,7 @@ class Grouping:
 
     attribute: Attribute
     codes: np.ndarray
-    own_values: "Grouping | None" = None  # Where a group pools several.
+    own_values: Grouping | None = None  # Where a group pools several.
 
 
 @dataclass(frozen=True)

@@ -146,8 +146,8 @@ def explained(known: np.ndarray, guessed: np.ndarray) -> float:
     if not len(known):
         return 0.0
     width = int(guessed.max()) + 1
-    table = np.bincount(known * width + guessed, minlength=(known.max() + 1) * width)
-    table = table.reshape(-1, width)
+    counts = np.bincount(known * width + guessed, minlength=(known.max() + 1) * width)
+    table = counts.reshape(-1, width)
     table = table[table.sum(axis=1) > 1]
     blind_errors = table.sum() - table.sum(axis=0).max(initial=0)
     if blind_errors < 10 or table.sum() < 0.8 * len(known):

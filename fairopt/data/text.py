@@ -100,7 +100,7 @@ def factorized(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Each cell's position among the distinct cells, -1 when missing, and those cells."""
     try:
         return pd.factorize(column)
-    except (TypeError, pa.ArrowNotImplementedError):
+    except TypeError, pa.ArrowNotImplementedError:
         raise InputError(
             f"Column {column.name!r} holds lists or records. Give each cell one value, or drop it."
         ) from None

@@ -103,7 +103,7 @@ def _read_workbook(data: bytes, wanted: Collection[str], sheet: str | None) -> T
     if sheet is not None and sheet not in book.sheet_names:
         raise unknown("sheet", sheet, book.sheet_names)
     names = [sheet] if sheet else book.sheet_names
-    sheets = {name: book.get_sheet_by_name(name) for name in names}
+    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
 
     def rows(name: str, most: int | None = None) -> Iterator[Row]:
         grid = sheets[name].to_python(skip_empty_area=False, nrows=most)

@@ -36,7 +36,7 @@ def _is_scored(path: Path, columns: Sequence[str]) -> bool:
             names = pq.read_schema(path).names
         else:
             names = pd.read_csv(path, sep=_separator(path), nrows=0).columns.tolist()
-    except (ValueError, OSError, EOFError):
+    except ValueError, OSError, EOFError:
         return False
     if {*map(header_key, names)}.isdisjoint(map(header_key, columns)):
         return False

@@ -29,7 +29,7 @@ def as_predictor(model: Any, projection: Projection, features: np.ndarray) -> Pr
         layers = _layers_of(model)
         if layers and agrees(run_layers(layers, probe)):
             return Predictor(on_basis(layers, projection))
-    except (ValueError, TypeError, RuntimeError, NameError):  # It is no plain stack of layers.
+    except ValueError, TypeError, RuntimeError, NameError:  # It is no plain stack of layers.
         pass
     booster = getattr(model, "booster_", model)
     head: Head = InMemory(log_odds, type(model).__name__)

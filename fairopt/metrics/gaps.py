@@ -46,7 +46,7 @@ class Gap:
         return rates
 
     def combine(self, by_rate: Sequence[np.ndarray]) -> np.ndarray:
-        return (np.sum if self.is_sum else np.max)(by_rate, axis=0)
+        return np.sum(by_rate, axis=0) if self.is_sum else np.max(by_rate, axis=0)
 
     def pairs(self, group_ids: Sequence[int], reference: int | None) -> list[tuple[int, int]]:
         """The ordered pairs of one attribute's groups that it limits."""

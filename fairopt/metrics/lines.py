@@ -24,7 +24,7 @@ class Line:
         """How far each of the (points, 2) lies from the line."""
         return np.abs(self(points[:, 0]) - points[:, 1]) / np.hypot(self.slope, 1)
 
-    def crossing(self, other: "Line") -> tuple[float, float] | None:
+    def crossing(self, other: Line) -> tuple[float, float] | None:
         if self.slope == other.slope:
             return None
         x = (other.intercept - self.intercept) / (self.slope - other.slope)

@@ -24,10 +24,10 @@ class Sample:
     labels: np.ndarray
     weights: np.ndarray
     entities: np.ndarray
-    peers: "Sample | None" = None
+    peers: Sample | None = None
     costs: np.ndarray | None = None
 
-    def __getitem__(self, rows: np.ndarray) -> "Sample":
+    def __getitem__(self, rows: np.ndarray) -> Sample:
         """Without its peers and costs."""
         return Sample(
             self.spec,
@@ -67,7 +67,7 @@ class Sample:
         margin = SHOWN_Z * np.sqrt(self._power_sums(None, shares * (values - mean), 2)[0])
         return mean + np.array([0, -margin, margin])
 
-    def has_same_rows(self, other: "Sample") -> bool:
+    def has_same_rows(self, other: Sample) -> bool:
         names = ("labels", "weights", "entities")
         return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in names)
 

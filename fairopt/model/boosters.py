@@ -77,6 +77,19 @@ def key_of(cell: object) -> str:
     return number_key(value_key(cell))
 
 
+def with_known_categories(estimator: Any, rows: pd.DataFrame) -> pd.DataFrame:
+    """XGBoost refuses a category that it never met. It counts as missing, as in a `Booster`."""
+    if not (hasattr(estimator, "get_booster") and (rows.dtypes == "category").any()):
+        return rows
+    recoded = {}
+    for name, levels in _xgboost_levels(estimator.get_booster()).items():
+        known = {key_of(level): code for code, level in enumerate(levels)}
+        codes, distinct = factorized(rows[name])
+        found = [known.get(key_of(cell), -1) for cell in distinct.tolist()]
+        recoded[name] = pd.Categorical.from_codes(np.array([*found, -1])[codes], levels)
+    return rows.assign(**recoded)
+
+
 def _digest(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()[:12]
 
@@ -97,7 +110,12 @@ def _from_xgboost(estimator: Any) -> tuple[str, list[list[Any]]]:
     content, levels = json.loads(booster.save_raw("json")), []
     model = content["learner"]["gradient_booster"].get("model", {})
     if model.get("cats", {}).get("enc"):
-        stored = booster.get_categories(export_to_arrow=True).to_arrow()
-        levels = [values.to_pylist() for _, values in stored if values is not None]
+        levels = list(_xgboost_levels(booster).values())
         model["cats"] = {key: [] for key in model["cats"]}
     return json.dumps(content), levels
+
+
+def _xgboost_levels(booster: Any) -> dict[str, list[Any]]:
+    stored = booster.get_categories(export_to_arrow=True)
+    columns = [] if stored.empty() else stored.to_arrow()
+    return {name: values.to_pylist() for name, values in columns if values is not None}

@@ -88,7 +88,7 @@ class Calibration:
 def bin_edges(ordered: np.ndarray) -> np.ndarray:
     """Edges that divide rising margins evenly, and one at the threshold."""
     positions = np.arange(1, SCORE_BINS - 1) * len(ordered) // (SCORE_BINS - 1)
-    return np.sort(np.append(ordered[positions], 0))
+    return np.sort(np.append(ordered[positions].astype(float), 0))
 
 
 def bins_of(margins: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -67,7 +67,7 @@ class Mixtures(Inputs):
 
     def __init__(self, pool: Pool, games: Games) -> None:
         super().__init__(pool.encoder, pool.codes)
-        self._pool, self._games, self._basis = pool, games, _MixedBasis(pool, games)
+        self._pool, self._games, self.basis = pool, games, _MixedBasis(pool, games)
 
     def __len__(self) -> int:
         return len(self._games.present) * len(self._games.coalitions)

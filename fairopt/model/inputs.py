@@ -1,6 +1,7 @@
 """Rows as predictors read them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +21,6 @@ class Inputs:
 
     def __init__(self, encoder: Encoder, codes: np.ndarray, dtype: type = np.float64) -> None:
         self.encoder, self._codes, self.dtype = encoder, codes, dtype
-        self._basis: Any = None
         self._base_inputs: dict[str, np.ndarray] = {}
         self._last_hidden: tuple[Layer, np.ndarray] | None = None
 
@@ -30,12 +30,10 @@ class Inputs:
     def rows(self) -> np.ndarray:
         return self._codes
 
-    @property
+    @cached_property
     def basis(self) -> Any:
         """What a first layer multiplies by its weights."""
-        if self._basis is None:  # Python 3.11's cached_property would make threads take turns.
-            self._basis = self.encoder.basis(self._codes, self.dtype)
-        return self._basis
+        return self.encoder.basis(self._codes, self.dtype)
 
     def through(self, trees: Trees) -> np.ndarray:
         return trees(self.encoder.inputs(self.rows()))

@@ -12,7 +12,7 @@ from fairopt.data.missing import blanked
 from fairopt.data.table import Table
 from fairopt.data.text import YES_AND_NO, value_key
 from fairopt.errors import InputError
-from fairopt.model.boosters import Booster
+from fairopt.model.boosters import Booster, with_known_categories
 
 SCORE_COLUMN = "estimator's score"
 _TRUTHS = {word: 1 - at for pair in (*YES_AND_NO, ("1", "0")) for at, word in enumerate(pair)}
@@ -46,7 +46,7 @@ class OwnModel:
             )
         if not len(table.frame):
             return np.empty(0)
-        rows = self.frame_of(table)
+        rows = with_known_categories(self.estimator, self.frame_of(table))
         inputs = rows if is_given_names(self.estimator) else rows.to_numpy()
         if hasattr(self.estimator, "predict_proba"):
             return np.asarray(self.estimator.predict_proba(inputs)[:, self.positive], float)

@@ -89,7 +89,7 @@ def letter_columns(
     totals = np.zeros((len(harm), len(texts)))
     np.add.at(totals, (rows[:, None], reasons), harm)
     names = np.array([column.name for column in columns], object)
-    typical = np.array(list(map(_shown, columns, usual.tolist())), object)
+    typical = np.array(list(map(_shown, columns, usual.tolist(), strict=True)), object)
     found: dict[str, np.ndarray] = {}
     for rank, reason in enumerate(ranked(totals, count).T, 1):
         lead = np.where(reasons == reason[:, None], harm, -np.inf).argmax(axis=1)

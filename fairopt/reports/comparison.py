@@ -220,7 +220,7 @@ class _Scores:
             for limit, n in self.picks.items()
         }
 
-    def summary(self, first: "_Scores | None") -> Record:
+    def summary(self, first: _Scores | None) -> Record:
         paired = first if first and _is_paired(self.front, first.front) else None
         objective, gap = self.front.objective, self.front.gap
         at_gaps = []

@@ -49,7 +49,7 @@ class Recorder:
         details["calibration"] = np.array([calibration.margins, calibration.log_odds])
         details["accepted"] = self._profiler(margins["val"])
         if is_unpenalised:
-            log_odds = calibration.log_odds_of(np.append(margins["val"], 0))
+            log_odds = calibration.log_odds_of(np.append(margins["val"].astype(float), 0))
             details["clear"] = np.packbits(np.abs(log_odds[:-1] - log_odds[-1]) > CLEAR)
         auc = np.array([np.nan, *(ranking.auc(calibration) for ranking in rankings.values())])
         base = predictor.base.packed if predictor.base else None
@@ -68,7 +68,7 @@ class Recorder:
     def _counters(self) -> dict[str, ConfusionCounter]:
         return {part: self.rows[part].counter(self.spec.group_index) for part in PARTS}
 
-    def _score_summary(self, validation: "_Ranking", test: "_Ranking") -> Arrays:
+    def _score_summary(self, validation: _Ranking, test: _Ranking) -> Arrays:
         """Enough about the scores to calibrate them, and to report on them group by group."""
         edges = bin_edges(validation.ordered)
         weights, bins = validation.rows.weights, bins_of(validation.scores, edges)

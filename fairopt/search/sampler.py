@@ -135,5 +135,5 @@ def _interpolator(points: np.ndarray, outputs: np.ndarray) -> Any:
 
     try:
         return fitted(slice(None), min(_SMOOTHINGS, key=error))
-    except (np.linalg.LinAlgError, ValueError):  # The points lie in a plane.
+    except np.linalg.LinAlgError, ValueError:  # The points lie in a plane.
         return lambda at: smooth(points, outputs, at, neighbours=len(points))

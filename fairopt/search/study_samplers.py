@@ -60,7 +60,7 @@ class CountsSampler(GuidedSampler):
             if name in trials.spec.signed
         ]
         costs = partial(smoothed_costs, trials, known, points)
-        surrogate = Surrogate(points, costs, signed, _corner(trials, known[0]))
+        surrogate = Surrogate(points, costs, signed, _corner(trials, int(known[0])))
         planned = propose(space, surrogate, points[:0], self.batch_size, random)
         spare = scattered(space, self.batch_size - len(planned), random)
         return space.parameters(np.vstack([planned, spare]))

@@ -78,7 +78,7 @@ def plane_of(trials: Trials) -> Plane | None:
         at, span = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2), np.ptp(points, axis=0)
         try:
             between = LinearNDInterpolator(points / span, _results(trials, known))
-        except (QhullError, ValueError):  # The trials lie along one line.
+        except QhullError, ValueError:  # The trials lie along one line.
             return None
         measures, usable = _measured(trials, between(at / span))
     shape = (len(ys), len(xs))

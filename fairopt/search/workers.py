@@ -72,7 +72,7 @@ class DaskWorkers(Workers):
                     )
                 ]
                 return [outcome for part in self._client.gather(futures) for outcome in part]
-            except (CancelledError, KilledWorker, OSError):
+            except CancelledError, KilledWorker, OSError:
                 # Dask retries a lost stack itself. This is for when it gave up.
                 self._sent = None
                 self._wait_for_a_worker()
@@ -87,7 +87,7 @@ class DaskWorkers(Workers):
     def _wait_for_a_worker(self) -> None:
         try:
             self._client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
-        except (OSError, RuntimeError, CancelledError):
+        except OSError, RuntimeError, CancelledError:
             raise OSError(
                 "Dask has no worker. The study is safe; run it again to continue."
             ) from None
@@ -115,7 +115,7 @@ def workers_for(machines: Machines) -> Iterator[Workers]:
             place = stack.enter_context(local_cluster(machines.workers))
         try:
             client = distributed.Client(place, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise InputError("No Dask scheduler answers at the address of --scheduler.") from None
         workers = DaskWorkers(stack.enter_context(client), threads, machines.device)
         stack.callback(workers.forget)

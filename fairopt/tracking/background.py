@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class Background(Observer):
     """With no process, it logs nothing."""
 
-    def __init__(self, process: "subprocess.Popen[bytes] | None" = None) -> None:
+    def __init__(self, process: subprocess.Popen[bytes] | None = None) -> None:
         self._process = process
 
     def finished(self, study: Study, dataset: "Dataset") -> None:

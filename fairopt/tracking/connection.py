@@ -54,7 +54,7 @@ class Destination:
     address: str | None = None
 
     @classmethod
-    def of(cls, home: Home, tracking_uri: str | None = None) -> "Destination":
+    def of(cls, home: Home, tracking_uri: str | None = None) -> Destination:
         address = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None
         if address and "@" in address and not _SCHEME.match(address):
             raise InputError("The tracking address needs a scheme: start it with https://")
