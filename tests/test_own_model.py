@@ -123,6 +123,12 @@ def test_a_category_that_a_fitted_booster_never_met_counts_as_missing(kind):
     assert (rankdata(scores) == rankdata(own.predict_proba(rows)[:, 1])).all()
 
 
+def test_a_linear_xgboost_model_is_a_base_like_any_other_estimator():
+    search = searched(borrowers(1000), NUMBERS, estimator=XGBClassifier(booster="gblinear"))
+    theirs = search.estimator_.predict_proba(NEW[NUMBERS])[:, 1]
+    assert (rankdata(search.model(0).decide(NEW).score) == rankdata(theirs)).all()
+
+
 def test_an_unfitted_estimator_is_judged_out_of_fold_and_a_fitted_one_comes_with_a_notice():
     frame = borrowers(3000)
     forest = searched(frame, NUMBERS, estimator=RandomForestClassifier(20), n_trials=1)

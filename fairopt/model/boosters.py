@@ -34,7 +34,7 @@ class Booster:
         names = [name for name in frame if isinstance(frame[name].dtype, pd.CategoricalDtype)]
         if hasattr(estimator, "booster_"):
             library, (text, levels) = "lightgbm", _from_lightgbm(estimator.booster_)
-        elif hasattr(estimator, "get_booster"):
+        elif hasattr(estimator, "get_booster") and estimator.booster != "gblinear":
             library, (text, levels) = "xgboost", _from_xgboost(estimator)
         else:
             return
