@@ -68,7 +68,10 @@ class Readings:
         """Whether this share of the filled cells, or of the distinct ones, can be read."""
         fits = ~np.isnan(self.values).all(axis=0)
         votes = np.where(fits, 1 - share, -share * self.is_stray)
-        return bool(votes.sum() >= 0 or votes[self.codes[self.codes >= 0]].sum() >= 0)
+        if votes.sum() >= 0:
+            return True
+        filled = self.codes[self.codes >= 0]
+        return bool(votes[filled].sum() >= 0)
 
     def _in(self, style: str | None) -> np.ndarray:
         return self.values[::-1] if style == self.styles[1] else self.values

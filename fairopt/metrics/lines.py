@@ -22,7 +22,8 @@ class Line:
 
     def distance(self, points: np.ndarray) -> np.ndarray:
         """How far each of the (points, 2) lies from the line."""
-        return np.abs(self(points[:, 0]) - points[:, 1]) / np.hypot(self.slope, 1)
+        x, y = points.T
+        return np.abs(self(x) - y) / np.hypot(self.slope, 1)
 
     def crossing(self, other: Line) -> tuple[float, float] | None:
         if self.slope == other.slope:

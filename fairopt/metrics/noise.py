@@ -58,7 +58,7 @@ def clear_front(costs: np.ndarray, is_real: np.ndarray, errors: np.ndarray) -> n
     for gap in np.flatnonzero(is_real | (len(is_real) == 1)).tolist():
         kept |= set(pareto.front_of(costs[:, [0, 1 + gap]]).tolist())
     candidates = pareto.front_of(costs)
-    for model in candidates[np.argsort(costs[candidates, 0], kind="stable")].tolist():
+    for model in candidates[costs[candidates, 0].argsort(kind="stable")].tolist():
         better = costs[[other for other in kept if costs[other, 0] <= costs[model, 0]], 1:]
         closes = (costs[model, 1:] == 0) & (better > 0) & is_real & (costs[model, 1:] == 0).all()
         if ((better - costs[model, 1:] > errors) | closes).any(axis=1).all():

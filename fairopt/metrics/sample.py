@@ -122,7 +122,8 @@ class Sample:
         usual = np.fmax(divide(own[1], own[0]), divide(pooled[1], pooled[0]))
         residuals = weights * (outcomes - np.nan_to_num(values)[groups])
         implied = divide(values * (1 - values) * totals**2, self._scatter(attribute, residuals))
-        sizes = np.fmin(divide(totals, usual), np.where(implied > 0, implied, np.nan))
+        implied = np.where(implied > 0, implied, np.nan)
+        sizes = np.fmin(divide(totals, usual), implied)
         skew = divide(divide(pooled[2], pooled[1]) - usual, totals)
         return Rates(values, np.nan_to_num(sizes), np.nan_to_num(skew).clip(min=0))
 

@@ -10,6 +10,11 @@ from scipy.special import expit, ndtr
 from fairopt.files import Arrays
 
 
+def _relu(values: np.ndarray) -> np.ndarray:
+    zeros = np.zeros_like(values[:1])  # Over twice as fast to compare with as one zero.
+    return np.maximum(values, zeros, out=values)
+
+
 def _softmax(values: np.ndarray) -> np.ndarray:
     shifted = np.exp(values - values.max(axis=1, keepdims=True))
     return shifted / shifted.sum(axis=1, keepdims=True)
@@ -17,8 +22,7 @@ def _softmax(values: np.ndarray) -> np.ndarray:
 
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "identity": lambda values: values,
-    # NumPy compares with a row of zeros more than twice as fast as with one zero.
-    "relu": lambda values: np.maximum(values, np.zeros_like(values[:1]), out=values),
+    "relu": _relu,
     "softmax": _softmax,
     "tanh": np.tanh,
     "sigmoid": expit,

@@ -185,14 +185,13 @@ def _mean_front(fronts: list[Front]) -> list[Record]:
     """The seeds' mean, lowest and highest test performance, at the test gaps that all reach."""
     curves = [front.costs("test")[front.numbers] for front in fronts]
     curves = [curve[np.isfinite(curve).all(axis=1)] for curve in curves]
-    curves = [curve[np.argsort(curve[:, 1])] for curve in curves if len(curve)]
+    curves = [curve[curve[:, 1].argsort()] for curve in curves if len(curve)]
     if len(curves) < 2:
         return []
     least, most = (max(curve[end, 1] for curve in curves) for end in (0, -1))
     grid = np.linspace(least, most, _MEAN_POINTS)
-    values = fronts[0].performance(
-        np.array([np.interp(grid, curve[:, 1], curve[:, 0]) for curve in curves])
-    )
+    on_grid = [np.interp(grid, gap, cost) for cost, gap in (curve.T for curve in curves)]
+    values = fronts[0].performance(np.array(on_grid))
     gaps = fronts[0].study.spec.gaps[fronts[0].gap].unfairness(grid)
     return [
         {"gap": gap, "mean": own.mean(), "low": own.min(), "high": own.max()}

@@ -101,7 +101,7 @@ def _draw_groups(panel: Axes, study: Study, gap: str) -> None:
     x, by_group = trials.measures["val"][gap], rate(trials.counts_on("val"))
     shown = sorted({*trials.edge([gap]), trials.unpenalised}, key=lambda number: x[number])
     group_ids = np.concatenate(spec.compared(rate) or [np.empty(0, int)])
-    group_ids = group_ids[np.argsort(-by_group[trials.unpenalised, group_ids])]
+    group_ids = group_ids[(-by_group[trials.unpenalised, group_ids]).argsort()]
     half = _MOST_GROUPS // 2
     for position, group_id in enumerate(dict.fromkeys([*group_ids[:half], *group_ids[-half:]])):
         # A legend leaves out a label that starts with an underscore.

@@ -37,7 +37,8 @@ class Evidence:
         present, sizes = np.unique(groups, return_counts=True)
         each = -(-int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS)) // len(present))
         shuffled = np.random.default_rng(0).permutation(len(groups))
-        chosen = np.concatenate([shuffled[groups[shuffled] == group][:each] for group in present])
+        members = [shuffled[groups[shuffled] == group] for group in present]
+        chosen = np.concatenate([rows[:each] for rows in members])
         taken = np.minimum(sizes, each)
         weights = rows.weights[chosen] * np.repeat(sizes / taken, taken)
         return cls(rows.codes[chosen], weights / weights.sum(), _proxy_strength(dataset))

@@ -149,7 +149,7 @@ def _greedy(
     random: np.random.Generator,
 ) -> list[int]:
     """Add the largest gain in hypervolume, again and again. Gains only shrink, so most keep."""
-    is_new = ~np.any(np.all(covered <= predicted[:, None], axis=2), axis=1)
+    is_new = ~(covered <= predicted[:, None]).all(axis=2).any(axis=1)
     shortlist = random.permutation(
         pareto.front_of(predicted, is_new & np.all(predicted < corner, axis=1))
     )

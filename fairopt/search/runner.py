@@ -171,7 +171,8 @@ class Runner:
         reachable = reachable_rates(scores, self._rows[self._served].weights)
         is_met = np.abs(reachable - rate).min() <= max(0.1 * min(rate, 1 - rate), 1 / len(scores))
         if is_unpenalised and not is_met:
-            nearest = np.sort(reachable[np.argsort(np.abs(reachable - rate))[:6]])
+            distances = np.abs(reachable - rate)
+            nearest = sorted(reachable[distances.argsort()[:6]])
             rates = ", ".join(f"{one:.3f}" for one in nearest if 0 < one < 1) or "none"
             raise InputError(
                 f"No threshold gives --decision-rate {rate:g}, since many people have the same "

@@ -28,13 +28,14 @@ class Candidates:
         """The safest first, leaving out any that a safer one outperforms."""
         risk = -constraints.headroom(self.planning)
         front = pareto.front_of(np.column_stack([-self.performance, risk]))
-        return front[np.argsort(risk[front], kind="stable")]
+        return front[risk[front].argsort(kind="stable")]
 
     def confirm(self, constraints: Constraints, confidence: float) -> int | None:
         """The best performer among those that passed before the first failure."""
         order = self.order(constraints)
         passes = constraints.is_met(constraints.bounds(self.test, confidence))
-        passed = order[np.logical_and.accumulate(passes[order])]
+        is_unbroken = np.logical_and.accumulate(passes[order])
+        passed = order[is_unbroken]
         return int(passed[-1]) if len(passed) else None
 
     def loosest_needed(

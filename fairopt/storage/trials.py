@@ -145,7 +145,8 @@ class Trials:
             # Where a gap can't be closed, its last standard error must not move the knee.
             costs, least = self._real_costs[edge], self._real_costs[edge, 1:].min(axis=0)
             errors = [self._excesses[list(self.gaps).index(g)][1] for g in self.noise.real_gaps]
-            costs[:, 1:] = np.maximum(costs[:, 1:], (least + errors) * (least > 0))
+            gaps, floor = costs[:, 1:], (least + errors) * (least > 0)
+            np.maximum(gaps, floor, out=gaps)
             kept = pareto.front_of(costs)
             marks["knee"] = edge[kept[pareto.knee(costs[kept])]]
             marks["fairest"] = self.fairest_of(edge)
@@ -208,7 +209,7 @@ class Trials:
             members = members[clear_front(self.clear_costs[members], is_real, errors)]
         if not noise.real_gaps and eligible[first]:
             members = np.union1d(members, [first])
-        return members[np.argsort(costs[members, 0], kind="stable")].tolist()
+        return members[costs[members, 0].argsort(kind="stable")].tolist()
 
     @cached_property
     def _estimates(self) -> RateEstimates:

@@ -138,7 +138,8 @@ def _chance_and_stakes(
     chance, costs = expit(log_odds), rows.costs
     parts = np.column_stack([1 - chance, chance])
     if task.tilt is not None:  # Then the log-odds have the costs in them.
-        logits = np.column_stack([log_odds, np.log(costs[:, 0] / costs[:, 1])])
+        ratio = costs[:, 0] / costs[:, 1]
+        logits = np.column_stack([log_odds, np.log(ratio)])
         logits = np.stack([0 * logits, logits], axis=1)
         chance = np.exp(Blend.fit(logits, rows.labels, rows.weights)(logits))[:, 1]
     unforeseen = costs[:, 2] / costs[np.arange(len(rows)), rows.labels]

@@ -36,7 +36,7 @@ class Curve:
         """Interpolated up to the curve's highest p%; NaN where the curve doesn't reach."""
         rising = np.argsort(self.covariance)[::-1]
         rising = rising[: self.p_rule[rising].argmax() + 1]
-        order = rising[np.argsort(self.p_rule[rising])]
+        order = rising[self.p_rule[rising].argsort()]
         return np.interp(p_rules, self.p_rule[order], self.accuracy[order], np.nan, np.nan)
 
 
