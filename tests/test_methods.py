@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from fairopt import load_model
 from fairopt.methods.registry import METHODS
@@ -96,3 +97,10 @@ def test_the_covariance_article_is_reproduced(cli, tmp_path):
         assert (curve["parameter"][0], round(curve["covariance"][0], 4)) == (0, 0)
         assert curve["p_rule"][0] >= 80
     assert "ahead of preferential sampling" in (tmp_path / "covariance.html").read_text()
+
+
+def test_no_training_step_looks_for_a_gpu(monkeypatch):
+    asked = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(asked.append(1)))
+    study_of(people(400), trials=2)
+    assert 0 < len(asked) < 50

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from fairopt.methods.nn.softplus import softplus
 from fairopt.search.runner import Runner
 from tests.people import config_of, dataset_of, people
 
@@ -104,3 +105,11 @@ def test_a_member_that_diverges_fails_alone():
     assert np.isnan(hit[1].counts).all()
     for member in (0, 2):
         np.testing.assert_array_equal(hit[member].counts, healthy[member].counts)
+
+
+def test_softplus_has_torch_s_values_and_slopes():
+    values = torch.tensor([-200.0, -20, -1e-3, 0, 0.5, 20, 200], requires_grad=True)
+    ours, theirs = softplus(values), torch.nn.functional.softplus(values)
+    torch.testing.assert_close(ours, theirs, rtol=1e-6, atol=1e-7)
+    slopes = (torch.autograd.grad(one.sum(), values) for one in (ours, theirs))
+    torch.testing.assert_close(*slopes, rtol=1e-6, atol=0)

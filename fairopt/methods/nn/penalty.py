@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 
 from fairopt.methods.interface import Task
 from fairopt.methods.nn.batches import Batch
+from fairopt.methods.nn.softplus import softplus
 from fairopt.methods.terms import MOST_SHARES, Term
 from fairopt.metrics.thresholds import CLEAR
 from fairopt.storage.trials import Parameters

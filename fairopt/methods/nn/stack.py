@@ -36,6 +36,11 @@ class Training:
     callbacks: Sequence[pl.Callback] = ()
 
 
+class _AdamW(torch.optim.AdamW):
+    def _accelerator_graph_capture_health_check(self) -> None:
+        """No graph is captured here, and torch's check would look for a GPU driver at each step."""
+
+
 class Stack(pl.LightningModule):
     """Subclasses give each member's loss. Nothing may couple members, such as clipping."""
 
@@ -77,7 +82,7 @@ class Stack(pl.LightningModule):
 
     def configure_optimizers(self) -> Any:
         plan = self.training_plan
-        optimizer = torch.optim.AdamW(
+        optimizer = _AdamW(
             self.parameter_groups(),
             plan.learning_rate,
             plan.betas,

@@ -20,7 +20,6 @@ import numpy as np
 import torch
 from scipy.special import expit
 from torch import Tensor
-from torch.nn.functional import softplus
 
 from fairopt.data.encoding import Projection
 from fairopt.data.rows import Rows
@@ -30,6 +29,7 @@ from fairopt.methods.linear.convex import LOGISTIC, Design, Problem
 from fairopt.methods.nn.batches import Batch, BatchSource, SoftTargets, schedule_for
 from fairopt.methods.nn.layers import StackedMLP, on_basis
 from fairopt.methods.nn.penalty import PenalisedLoss
+from fairopt.methods.nn.softplus import softplus
 from fairopt.methods.nn.stack import Stack, Training
 from fairopt.methods.surrogate.blending import Blend
 from fairopt.methods.surrogate.score_map import fit_score_map
