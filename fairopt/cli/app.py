@@ -3,7 +3,6 @@
 Commands import what they need when they run, so that `--help`, `list` and `front` start fast.
 """
 
-import gc
 import os
 import signal
 import sys
@@ -95,5 +94,4 @@ def main() -> None:
             raise
     if received:
         say("Interrupted. What was finished is kept; the same command continues from there.")
-    gc.freeze()  # Or the interpreter would spend a second on the libraries' objects as it exits.
     sys.exit(130 if received else status)
