@@ -2,6 +2,7 @@ import io
 import subprocess
 import sys
 import tomllib
+from importlib.util import find_spec
 
 import pandas as pd
 import pytest
@@ -97,3 +98,10 @@ def test_light_commands_import_no_heavy_library(loans, words):
     subprocess.run(
         [sys.executable, "-c", program], env={"FAIROPT_HOME": str(loans.path)}, check=True
     )
+
+
+@pytest.mark.skipif(not find_spec("triton"), reason="This torch came without triton.")
+def test_a_command_exits_without_a_library_s_report_of_leaks():
+    program = "import triton; from fairopt.cli.app import main; main()"
+    done = subprocess.run([sys.executable, "-c", program, "--help"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
