@@ -58,9 +58,7 @@ class Booster:
     def _column(self, table: Table, name: str) -> np.ndarray:
         if name not in self.categories:
             return table.numbers(table.find(name))
-        known, (codes, distinct) = self.categories[name], factorized(table.frame[table.find(name)])
-        found = [known.get(key, known.get(_digest(key))) for key in map(key_of, distinct.tolist())]
-        return np.array([*found, None], float)[codes]
+        return _codes(table.frame[table.find(name)], self.categories[name])
 
     @cached_property
     def _model(self) -> Any:
@@ -84,10 +82,16 @@ def with_known_categories(estimator: Any, rows: pd.DataFrame) -> pd.DataFrame:
     recoded = {}
     for name, levels in _xgboost_levels(estimator.get_booster()).items():
         known = {key_of(level): code for code, level in enumerate(levels)}
-        codes, distinct = factorized(rows[name])
-        found = [known.get(key_of(cell), -1) for cell in distinct.tolist()]
-        recoded[name] = pd.Categorical.from_codes(np.array([*found, -1])[codes], levels)
+        codes = np.nan_to_num(_codes(rows[name], known), nan=-1).astype(int)
+        recoded[name] = pd.Categorical.from_codes(codes, levels)
     return rows.assign(**recoded)
+
+
+def _codes(cells: pd.Series, known: Mapping[str, int]) -> np.ndarray:
+    """Each cell's code, by its key or that key's digest; NaN where it has none."""
+    positions, distinct = factorized(cells)
+    found = [known.get(key, known.get(_digest(key))) for key in map(key_of, distinct.tolist())]
+    return np.array([*found, None], float)[positions]
 
 
 def _digest(key: str) -> str:

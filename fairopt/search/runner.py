@@ -169,9 +169,9 @@ class Runner:
         if (rate := self.config.fixed_rate) is None:
             return True
         reachable = reachable_rates(scores, self._rows[self._served].weights)
-        is_met = np.abs(reachable - rate).min() <= max(0.1 * min(rate, 1 - rate), 1 / len(scores))
+        distances = np.abs(reachable - rate)
+        is_met = distances.min() <= max(0.1 * min(rate, 1 - rate), 1 / len(scores))
         if is_unpenalised and not is_met:
-            distances = np.abs(reachable - rate)
             nearest = sorted(reachable[distances.argsort()[:6]])
             rates = ", ".join(f"{one:.3f}" for one in nearest if 0 < one < 1) or "none"
             raise InputError(
